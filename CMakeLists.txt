@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(gort VERSION 0.1.0 DESCRIPTION "Go's goroutine runtime for C++20" LANGUAGES CXX)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    message(FATAL_ERROR "gort runs on Linux only, and this build is for ${CMAKE_SYSTEM_NAME}")
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/top_level.cmake)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/libraries.cmake)
+
+option(GORT_INSTALL "Install gort's libraries, headers and package files" ${PROJECT_IS_TOP_LEVEL})
+if(GORT_INSTALL)
+    include(cmake/install.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+    enable_testing()
+    include(cmake/testing.cmake)
+    add_subdirectory(tests)
+    if(GORT_EXAMPLES)
+        add_subdirectory(examples)
+    endif()
+    if(GORT_BENCHMARKS AND EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+        add_subdirectory(bench)
+    endif()
+endif()

@@ -1,0 +1,23 @@
+# The .deb that `cpack` makes. It is a development package, so it depends on whatever a consumer's link will read.
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The gort project")
+set(CPACK_DEBIAN_PACKAGE_NAME libgort-dev)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+
+if(gort_is_static)
+    # The exported targets name the very archives that this build found, so the versions in their paths are pinned.
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS "zlib1g-dev, libboost-context${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev")
+    if(GORT_BACKTRACE_LIBRARY MATCHES "/gcc/[^/]+/([0-9]+)/")
+        string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libgcc-${CMAKE_MATCH_1}-dev")
+    endif()
+    if(TARGET gort-tls)
+        string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libssl-dev")
+    endif()
+else()
+    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+    set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+endif()
+
+include(CPack)

@@ -1,0 +1,84 @@
+# The libraries gort::gort, gort::tls and gort::http, and the flags that their consumers get.
+
+include(${CMAKE_CURRENT_LIST_DIR}/wrapped_symbols.cmake)
+
+# CMake targets and pkg-config files both take consumers' flags from these two lists.
+set(gort_consumer_compile_flags -pthread -fstack-clash-protection)
+set(gort_consumer_link_flags -pthread)
+foreach(symbol IN LISTS GORT_WRAPPED_SYMBOLS)
+    # -u pulls the wrapper out of a static gort even when only a later library makes the call.
+    list(APPEND gort_consumer_link_flags "-Wl,--wrap=${symbol}" "-Wl,-u,__wrap_${symbol}")
+endforeach()
+
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(OpenSSL 3)
+find_path(GORT_PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+# The archive comes first so that a switch is a direct call, and a shared gort needs no Boost at run time.
+find_library(GORT_FCONTEXT_LIBRARY NAMES libboost_context.a boost_context HINTS ${Boost_DIR}/../.. REQUIRED)
+
+# libbacktrace lies in GCC's own directory, which is among Clang's implicit link directories too. Its header is copied
+# out, because the headers beside it are GCC's intrinsics, which Clang must not see.
+find_library(GORT_BACKTRACE_LIBRARY NAMES libbacktrace.a backtrace HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
+cmake_path(GET GORT_BACKTRACE_LIBRARY PARENT_PATH gort_backtrace_directory)
+find_file(GORT_BACKTRACE_HEADER backtrace.h HINTS ${gort_backtrace_directory}/include REQUIRED)
+configure_file(${GORT_BACKTRACE_HEADER} ${PROJECT_BINARY_DIR}/libbacktrace/backtrace.h COPYONLY)
+
+# What code needs to include gort's internal headers: the libraries themselves, and their tests.
+add_library(gort_internals INTERFACE)
+target_include_directories(gort_internals INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(gort_internals SYSTEM INTERFACE
+    ${PROJECT_BINARY_DIR}/libbacktrace ${GORT_PROTOZERO_INCLUDE_DIR})
+target_link_libraries(gort_internals INTERFACE Boost::headers)
+
+# Adds the library gort::NAME, whose target and file are called TARGET, from the given folders of src/.
+function(gort_add_library name target)
+    list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.cpp" OUTPUT_VARIABLE patterns)
+    file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+    if(NOT sources)
+        return()
+    endif()
+    add_library(${target} ${sources})
+    add_library(gort::${name} ALIAS ${target})
+    set_target_properties(${target} PROPERTIES
+        EXPORT_NAME ${name}
+        POSITION_INDEPENDENT_CODE ON
+        VERSION ${PROJECT_VERSION}
+        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+        INSTALL_RPATH $ORIGIN)
+    # Tracebacks, profiles and the debugger read the debug information, so every build type keeps it.
+    target_compile_options(${target} PRIVATE
+        $<IF:$<BOOL:${GORT_SANITIZE}>,-g1,-g> -ftls-model=initial-exec -fno-semantic-interposition)
+    # The runtime's threads outlive any dlclose, so its code must stay mapped.
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,noexecstack)
+    target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:gort_internals>)
+    set(gort_libraries ${gort_libraries} ${target} PARENT_SCOPE)
+endfunction()
+
+set(gort_libraries "")
+gort_add_library(gort gort os stack sched sync io co debug testing)
+target_compile_features(gort PUBLIC cxx_std_20)
+target_compile_options(gort PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:${gort_consumer_compile_flags}>")
+target_link_options(gort PUBLIC ${gort_consumer_link_flags})
+target_include_directories(gort PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(gort SYSTEM PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/gort/compat>)
+target_include_directories(gort INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/gort/compat>)
+target_link_libraries(gort PRIVATE ${GORT_FCONTEXT_LIBRARY} ${GORT_BACKTRACE_LIBRARY} ZLIB::ZLIB)
+
+include(CMakeDependentOption)
+option(GORT_TLS "Build gort::tls (needs OpenSSL 3)" ${OpenSSL_FOUND})
+cmake_dependent_option(GORT_HTTP "Build gort::http" ON GORT_TLS OFF)
+if(GORT_TLS)
+    find_package(OpenSSL 3 REQUIRED)
+    gort_add_library(tls gort-tls tls)
+endif()
+if(TARGET gort-tls)
+    target_link_libraries(gort-tls PUBLIC gort PRIVATE OpenSSL::SSL OpenSSL::Crypto)
+    if(GORT_HTTP)
+        gort_add_library(http gort-http http)
+    endif()
+endif()
+if(TARGET gort-http)
+    target_link_libraries(gort-http PUBLIC gort-tls)
+endif()

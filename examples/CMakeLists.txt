@@ -1,0 +1,23 @@
+# Each example is a program and a test: it must exit with 0, and print expected/NAME.txt where that file exists.
+
+# Examples that are built but not run, such as a server that waits for a signal.
+set(not_run "")
+# An example's arguments in its test: set(NAME_arguments ...).
+set(demo_arguments ${PROJECT_SOURCE_DIR}/src)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    gort_libraries_for(libraries ${source})
+    if(NOT libraries)
+        continue()
+    endif()
+    add_executable(example_${name} ${source})
+    set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+    target_link_libraries(example_${name} PRIVATE ${libraries})
+    target_compile_options(example_${name} PRIVATE "$<$<CONFIG:Release>:-O2;-g1>")
+    if(NOT name IN_LIST not_run)
+        file(GLOB expected CONFIGURE_DEPENDS expected/${name}.txt)
+        gort_add_run_test(examples.${name} example_${name} EXPECTED ${expected} ARGUMENTS ${${name}_arguments})
+    endif()
+endforeach()

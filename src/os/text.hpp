@@ -1,0 +1,48 @@
+// text.hpp: takes apart the text of environment variables and kernel files.
+//
+// Invariant: nothing here allocates or depends on the locale, so the monitor may use it.
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <concepts>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace gort::detail {
+
+/// `text` without the white space around it.
+constexpr std::string_view trim_space(std::string_view text) noexcept {
+    constexpr std::string_view space = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(space), text.size()));
+    return text.substr(0, text.find_last_not_of(space) + 1);
+}
+
+/// Removes the first field and its separator from `text`, and returns the field.
+constexpr std::string_view take_field(std::string_view& text, char separator) noexcept {
+    const std::string_view field = text.substr(0, text.find(separator));
+    text.remove_prefix(std::min(field.size() + 1, text.size()));
+    return field;
+}
+
+/// Whether `text` is the lower-case ASCII word `lower`, in any letter case.
+constexpr bool equals_in_any_case(std::string_view text, std::string_view lower) noexcept {
+    return std::ranges::equal(text, lower, {}, [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; });
+}
+
+/// The decimal number that is all of `text`, white space and a plus sign aside; empty if it is none, or does not fit.
+template <std::integral Number>
+std::optional<Number> parse_decimal(std::string_view text) noexcept {
+    text = trim_space(text);
+    if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+    Number number{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+    return number;
+}
+
+/// Reads a file of /proc or /sys into `buffer`. Empty if it cannot be read or does not fit with a byte to spare.
+std::string_view read_short_file(const char* path, std::span<char> buffer) noexcept;
+
+}  // namespace gort::detail

@@ -1,0 +1,31 @@
+# Compiles every C++ block of the README and the docs, and runs those that are whole programs.
+
+if(NOT GORT_EXAMPLES)
+    return()
+endif()
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS extract.py ${pages})
+execute_process(
+    COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/extract.py ${CMAKE_CURRENT_BINARY_DIR} ${pages}
+    OUTPUT_VARIABLE sources COMMAND_ERROR_IS_FATAL ANY)
+
+foreach(source IN LISTS sources)
+    gort_libraries_for(libraries ${source})
+    if(NOT libraries)
+        continue()
+    endif()
+    cmake_path(GET source STEM name)
+    if(name MATCHES "^fragments")
+        add_library(docs_${name} OBJECT ${source})
+        target_compile_options(docs_${name} PRIVATE -Wno-unused -Wno-unused-parameter)
+    else()
+        add_executable(docs_${name} ${source})
+        if(NOT name MATCHES "_not_run$")
+            gort_add_run_test(docs.${name} docs_${name})
+        endif()
+    endif()
+    target_link_libraries(docs_${name} PRIVATE ${libraries})
+    target_compile_options(docs_${name} PRIVATE -O0 -g0)
+endforeach()

@@ -1,0 +1,39 @@
+// scale.hpp: says which sanitizer a test runs under, and shrinks counts to suit it.
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+
+#ifdef __has_feature
+#define GORT_TEST_HAS_FEATURE(feature) __has_feature(feature)
+#else
+#define GORT_TEST_HAS_FEATURE(feature) 0
+#endif
+
+namespace gort::test {
+
+#if defined(__SANITIZE_ADDRESS__) || GORT_TEST_HAS_FEATURE(address_sanitizer)
+inline constexpr bool under_asan = true;
+#else
+inline constexpr bool under_asan = false;
+#endif
+
+#if defined(__SANITIZE_THREAD__) || GORT_TEST_HAS_FEATURE(thread_sanitizer)
+inline constexpr bool under_tsan = true;
+#else
+inline constexpr bool under_tsan = false;
+#endif
+
+inline constexpr bool under_sanitizer = under_asan || under_tsan;
+
+/// `count` itself in a plain build, a tenth under ASan and a fiftieth under TSan; at least 1.
+template <std::integral Count>
+constexpr Count scaled(Count count) {
+    constexpr Count tsan_divisor = 50;
+    constexpr Count asan_divisor = 10;
+    if (under_tsan) return std::max<Count>(count / tsan_divisor, 1);
+    if (under_asan) return std::max<Count>(count / asan_divisor, 1);
+    return count;
+}
+
+}  // namespace gort::test
