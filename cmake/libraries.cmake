@@ -46,9 +46,11 @@ function(gort_add_library name target)
         VERSION ${PROJECT_VERSION}
         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
         INSTALL_RPATH $ORIGIN)
-    # Tracebacks, profiles and the debugger read the debug information, so every build type keeps it.
-    target_compile_options(${target} PRIVATE
-        $<IF:$<BOOL:${GORT_SANITIZE}>,-g1,-g> -ftls-model=initial-exec -fno-semantic-interposition)
+    target_compile_options(${target} PRIVATE -ftls-model=initial-exec -fno-semantic-interposition)
+    # Tracebacks and the debugger read the debug information, so a release keeps it. The sanitizer presets set their own.
+    if(NOT GORT_SANITIZE)
+        target_compile_options(${target} PRIVATE -g)
+    endif()
     # The runtime's threads outlive any dlclose, so its code must stay mapped.
     target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,noexecstack)
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:gort_internals>)
