@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <fstream>
+#include <sstream>
 
 namespace gort::detail {
 
@@ -20,6 +22,12 @@ std::string_view read_short_file(const char* path, std::span<char> buffer) noexc
     }
     ::close(descriptor);
     return {buffer.data(), at_end ? size : 0};
+}
+
+std::string read_whole_file(const std::string& path) {
+    std::ostringstream text;
+    text << std::ifstream(path, std::ios::binary).rdbuf();
+    return std::move(text).str();
 }
 
 }  // namespace gort::detail

@@ -1,6 +1,6 @@
 // text.hpp: takes apart the text of environment variables and kernel files.
 //
-// Invariant: nothing here allocates or depends on the locale, so the monitor may use it.
+// Invariant: only read_whole_file allocates, and nothing depends on the locale, so the monitor may use the rest.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <concepts>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace gort::detail {
@@ -44,5 +45,8 @@ std::optional<Number> parse_decimal(std::string_view text) noexcept {
 
 /// Reads a file of /proc or /sys into `buffer`. Empty if it cannot be read or does not fit with a byte to spare.
 std::string_view read_short_file(const char* path, std::span<char> buffer) noexcept;
+
+/// All of a file; empty if it cannot be read.
+std::string read_whole_file(const std::string& path);
 
 }  // namespace gort::detail

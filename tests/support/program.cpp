@@ -8,23 +8,17 @@
 
 #include <cerrno>
 #include <csignal>
-#include <fstream>
 #include <iterator>
 #include <sstream>
 #include <system_error>
 #include <thread>
 
+#include "os/text.hpp"
 #include "support/paths.hpp"
 #include "support/temporary_directory.hpp"
 
 namespace gort::test {
 namespace {
-
-std::string contents_of(const std::filesystem::path& file) {
-    std::ostringstream text;
-    text << std::ifstream(file, std::ios::binary).rdbuf();
-    return text.str();
-}
 
 /// Starts `words` as the leader of a new process group, with its output going to two files.
 pid_t start_process(std::vector<std::string> words, const char* out, const char* err) {
@@ -81,8 +75,8 @@ run_result run_words(std::vector<std::string> words, const run_options& options)
     if (ended < 0) throw std::system_error(errno, std::generic_category(), "waitpid");
     if (WIFEXITED(status)) result.exit_code = WEXITSTATUS(status);
     if (WIFSIGNALED(status)) result.signal = WTERMSIG(status);
-    result.out = contents_of(out);
-    result.err = contents_of(err);
+    result.out = detail::read_whole_file(out);
+    result.err = detail::read_whole_file(err);
     return result;
 }
 
