@@ -1,0 +1,33 @@
+"""Shows that the layout check refuses what it should, and nothing else."""
+
+import unittest
+from pathlib import Path
+
+import layout_rules
+
+
+def faults(file, text):
+    return list(layout_rules.check(Path(file), text))
+
+
+class LayoutRules(unittest.TestCase):
+    def test_an_include_may_point_downward_or_sideways(self):
+        for file, header in [("src/sync/a.cpp", "sched/b.hpp"), ("src/os/a.cpp", "os/a.hpp"),
+                             ("src/os/a.cpp", "gort/time.hpp"), ("src/http/a.cpp", "gort/tls.hpp"),
+                             ("src/http/a.cpp", "http/b.hpp"), ("tests/programs/a.cpp", "debug/b.hpp")]:
+            self.assertEqual(faults(file, f'#include "{header}"'), [], (file, header))
+
+    def test_any_other_include_is_refused(self):
+        for file, header in [("src/sched/a.cpp", "sync/b.hpp"), ("src/sched/a.cpp", "../sync/b.hpp"),
+                             ("src/http/a.cpp", "os/b.hpp"), ("src/http/a.cpp", "tls/b.hpp"),
+                             ("src/tls/a.cpp", "gort/http.hpp"), ("src/debug/a.cpp", "http/b.hpp"),
+                             ("include/gort/a.hpp", "os/b.hpp"), ("include/gort/a.hpp", "boost/b.hpp")]:
+            self.assertEqual(len(faults(file, f'#include "{header}"')), 1, (file, header))
+
+    def test_a_test_file_needs_its_own_namespace(self):
+        self.assertEqual(faults("tests/os/a_test.cpp", "namespace gort::detail::a_test {"), [])
+        self.assertEqual(len(faults("tests/os/a_test.cpp", "namespace {")), 1)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,49 @@
+"""The rules of layout that no compiler checks: includes point downward, and a test file has its own namespace."""
+
+import re
+
+# A layer may include itself and the layers of lower rank.
+RANKS = {"os": 0, "stack": 1, "sched": 2, "sync": 3, "io": 4, "co": 5, "debug": 6, "testing": 7}
+# These are built on the public headers alone.
+OPTIONAL_LIBRARIES = {"tls": {"tls"}, "http": {"tls", "http"}}
+PRIVATE_DEPENDENCIES = ("boost", "openssl", "protozero", "zlib.h", "backtrace.h")
+
+INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
+
+
+def include_fault(file, header):
+    """Says why `file` may not include `header`, or returns None."""
+    folder, _, rest = header.partition("/")
+    is_internal = folder in RANKS or folder in OPTIONAL_LIBRARIES
+    if ".." in header.split("/") and file.parts[0] in ("include", "src"):
+        return "spell an include from src/ or include/, without .."
+    if file.parts[0] in ("include", "examples") and is_internal:
+        return "only the libraries and their tests may include internal headers"
+    if file.parts[0] == "include" and folder in PRIVATE_DEPENDENCIES:
+        return "a public header may not include a private dependency"
+    if file.parts[0] != "src":
+        return None
+
+    layer = file.parts[1]
+    if layer not in RANKS and layer not in OPTIONAL_LIBRARIES:
+        return f"src/{layer} is not a known layer"
+    public_name = re.split(r"[./]", rest)[0] if folder == "gort" else None
+    if public_name in OPTIONAL_LIBRARIES and public_name not in OPTIONAL_LIBRARIES.get(layer, ()):
+        return f"{layer} may not depend on {public_name}"
+    if not is_internal or folder == layer:
+        return None
+    if layer in OPTIONAL_LIBRARIES:
+        return f"{layer} may include only public headers and its own"
+    if folder in OPTIONAL_LIBRARIES or RANKS[folder] > RANKS[layer]:
+        return f"{layer} lies below {folder}, and includes point downward"
+    return None
+
+
+def check(file, text):
+    """Yields a message for each rule that the file breaks. `file` is relative to the root."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if (include := INCLUDE.match(line)) and (fault := include_fault(file, include[1])):
+            yield f"{file}:{number}: error: {include[1]}: {fault}"
+    is_batched_test = file.match("tests/*/*_test.cpp") and file.parts[1] != "model"
+    if is_batched_test and not re.search(rf"^namespace ([a-z_]+::)*{file.stem} {{", text, re.M):
+        yield f"{file}:1: error: put the tests in `namespace {file.stem}`, so that they can compile in a batch"
