@@ -1,0 +1,23 @@
+# One executable for each source file: gort/core.cpp becomes bench_gort_core. bench/run builds those that it needs.
+
+add_library(bench_harness STATIC harness/harness.cpp harness/library_work.cpp)
+target_include_directories(bench_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+function(add_benchmark_programs implementation)
+    file(GLOB sources CONFIGURE_DEPENDS ${implementation}/*.cpp)
+    foreach(source IN LISTS sources)
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(bench_${implementation}_${name} ${source})
+        target_link_libraries(bench_${implementation}_${name} PRIVATE bench_harness ${ARGN})
+    endforeach()
+endfunction()
+
+add_benchmark_programs(gort gort::gort $<TARGET_NAME_IF_EXISTS:gort::http>)
+
+find_package(Threads REQUIRED)
+add_benchmark_programs(plain Threads::Threads)
+
+# Linked statically, as gort is by default, so that its calls and thread-locals are as cheap as they can be.
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost CONFIG REQUIRED COMPONENTS fiber)
+add_benchmark_programs(fiber Boost::fiber Threads::Threads)
