@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Callable
 
 BENCH = Path(__file__).resolve().parent.parent
-STEPS_FOR_EACH_MICROSECOND = 450  # of the harnesses' spin(), roughly: a step is six dependent instructions
+STEPS_FOR_EACH_MICROSECOND = 500  # of the harnesses' spin(), roughly: a step is six dependent instructions
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ SKYNET = Workload(
     dict(leaves=1_000_000),
     TREE,
     (GO, CHILD_FIRST_FIBER, TOKIO),
+    repeats=3,
 )
 
 WORKLOADS = [
