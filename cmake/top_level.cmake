@@ -4,7 +4,7 @@ option(BUILD_TESTING "Build tests, examples and benchmarks; OFF builds the libra
 option(GORT_EXAMPLES "Build and test examples/ and the examples in the docs" ON)
 option(GORT_BENCHMARKS "Build bench/" OFF)
 option(GORT_FUZZERS "Build tests/fuzz with libFuzzer in place of the other tests (needs Clang)" OFF)
-option(GORT_BATCH "Compile several test files at once: quicker from cold, slower after one edit" OFF)
+option(GORT_BATCH "Precompile the library's headers and compile tests in batches: quicker from cold" OFF)
 option(GORT_WARNINGS_AS_ERRORS "Fail on a compiler warning" ${BUILD_TESTING})
 set(GORT_SANITIZE "" CACHE STRING "Sanitizers for all code, as -fsanitize= takes them")
 
@@ -21,6 +21,12 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(GORT_SANITIZE)
     add_compile_options(-fsanitize=${GORT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${GORT_SANITIZE})
+    # GCC warns that TSan does not model a fence. The model checks cover those.
+    add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+endif()
+if(CMAKE_CXX_COMPILER_LAUNCHER AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    # A compiler cache may hand back a precompiled header that is older than the files in it.
+    add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
 endif()
 if(GORT_FUZZERS)
     add_compile_options(-fsanitize=fuzzer-no-link)

@@ -74,7 +74,9 @@ function(gort_add_test_area area)
         endforeach()
     endforeach()
     gtest_discover_tests(${area}_test TEST_PREFIX ${GORT_TEST_PREFIX}${area}. NO_PRETTY_VALUES
-        DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT ${GORT_TEST_TIMEOUT})
+        DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+        # TSan otherwise waits a second at the exit of any process that still has threads.
+        PROPERTIES TIMEOUT ${GORT_TEST_TIMEOUT} ENVIRONMENT_MODIFICATION "TSAN_OPTIONS=string_prepend:atexit_sleep_ms=0:")
 endfunction()
 
 set(programs "")

@@ -81,7 +81,8 @@ def tidy(flags, files, build_directory):
         if (configuration := Path(files[0].parts[0]) / ".clang-tidy").exists():
             shutil.copy(configuration, scratch)
         compile_only = ["clang++-19", "-fsyntax-only", *flags, source]
-        if len(files) > 1 and subprocess.run(compile_only, capture_output=True).returncode != 0:
+        may_clash = len(files) > 1 and not all(file.match("*_test.cpp") for file in files)
+        if may_clash and subprocess.run(compile_only, capture_output=True).returncode != 0:
             half = len(files) // 2
             return tidy(flags, files[:half], build_directory) + tidy(flags, files[half:], build_directory)
         command = ["clang-tidy-19", "--quiet", source, "--", *flags, *WARNINGS]

@@ -10,6 +10,7 @@
 #include <new>
 
 #include "os/cpu_quota.hpp"
+#include "support/scale.hpp"
 
 namespace {
 constexpr std::size_t cpu_count = 2000;
@@ -26,6 +27,8 @@ extern "C" int sched_getaffinity(pid_t /*process*/, std::size_t size, cpu_set_t*
     return 0;
 }
 
+// Clang's TSan runtime allows no other operator new, so there the count stays 0.
+#ifndef GORT_TEST_UNDER_TSAN
 void* operator new(std::size_t size) {
     ++allocations;
     return std::malloc(size);
@@ -45,6 +48,7 @@ void operator delete(void* memory) noexcept {
 void operator delete(void* memory, std::size_t /*size*/) noexcept {
     std::free(memory);
 }
+#endif
 
 int main(int /*count*/, char** arguments) {
     const gort::detail::cpu_quota quota(arguments[1]);

@@ -19,6 +19,7 @@ inline constexpr bool under_asan = false;
 #endif
 
 #if defined(__SANITIZE_THREAD__) || GORT_TEST_HAS_FEATURE(thread_sanitizer)
+#define GORT_TEST_UNDER_TSAN
 inline constexpr bool under_tsan = true;
 #else
 inline constexpr bool under_tsan = false;
