@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "os/affinity.hpp"
 #include "os/environment.hpp"
 #include "os/text.hpp"
 
@@ -132,12 +133,9 @@ std::optional<double> cpu_quota::read() const noexcept {
     return parse_cpu_limit(quota, period_path_.empty() ? text : read_short_file(period_path_.c_str(), period_buffer));
 }
 
-int affinity_cpu_count() noexcept {
-    // One cpu_set_t holds 1,024 CPUs, and the kernel refuses a mask shorter than its own. Linux allows at most 8,192.
-    std::array<cpu_set_t, 16> mask{};
+int affinity_cpu_count(pid_t thread) noexcept {
     // The process's mask, not the caller's: a thread that has pinned itself says nothing about the others.
-    if (sched_getaffinity(getpid(), sizeof mask, mask.data()) != 0) return 1;
-    return CPU_COUNT_S(sizeof mask, mask.data());
+    return std::max(cpu_mask::of_thread(thread != 0 ? thread : getpid()).count(), 1);
 }
 
 int max_procs_for(int cpu_count, std::optional<double> limit) noexcept {
@@ -145,8 +143,8 @@ int max_procs_for(int cpu_count, std::optional<double> limit) noexcept {
     return static_cast<int>(std::min<double>(cpu_count, std::max(std::ceil(*limit), 2.0)));
 }
 
-int default_max_procs(const cpu_quota& quota) noexcept {
-    return max_procs_for(affinity_cpu_count(), process_environment().container_max_procs ? quota.read() : std::nullopt);
+int default_max_procs(const cpu_quota& quota, int cpu_count) noexcept {
+    return max_procs_for(cpu_count, process_environment().container_max_procs ? quota.read() : std::nullopt);
 }
 
 }  // namespace gort::detail

@@ -7,6 +7,8 @@
 // thread holds any of libc's locks.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -42,13 +44,14 @@ private:
     std::string period_path_;  ///< Empty in version 2, where one file holds both numbers.
 };
 
-/// The CPUs in the main thread's affinity mask, which is the one that taskset changes. 1 if the kernel will not say.
-int affinity_cpu_count() noexcept;
+/// The CPUs in a thread's affinity mask: by default the main thread's, which is the one that taskset changes.
+/// 1 if the kernel will not say.
+int affinity_cpu_count(pid_t thread = 0) noexcept;
 
 /// `cpu_count`, or the limit rounded up where that is less. A limit never lowers it below 2.
 int max_procs_for(int cpu_count, std::optional<double> limit) noexcept;
 
 /// GOMAXPROCS where nobody has set it. Leaves the quota out under GODEBUG=containermaxprocs=0.
-int default_max_procs(const cpu_quota& quota) noexcept;
+int default_max_procs(const cpu_quota& quota, int cpu_count = affinity_cpu_count()) noexcept;
 
 }  // namespace gort::detail

@@ -21,6 +21,4 @@
 #include <span>
 #include <thread>
 
-#if __has_include(<gort/gort.hpp>)
 #include <gort/gort.hpp>
-#endif

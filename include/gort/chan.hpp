@@ -1,0 +1,339 @@
+// chan.hpp: channels. A channel is a handle: copies share it, and it lives as long as any of them.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <iterator>
+#include <optional>
+#include <ranges>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#include <gort/detail/channel_core.hpp>
+
+namespace gort {
+
+/// Thrown where Go panics: by a send on a closed channel, and by closing a closed or nil one.
+class closed_channel : public std::logic_error {
+public:
+    using std::logic_error::logic_error;
+    closed_channel() : std::logic_error("closed channel") {}
+};
+
+namespace detail {
+
+/// What `recv` gives: a value or nothing, and for a signal only whether one came.
+template <class T>
+using received = std::conditional_t<std::is_void_v<T>, bool, std::optional<element_of<T>>>;
+
+/// Calls `fill(std::optional<element>*)`, and returns what it received without moving it again.
+template <class T, class Fill>
+[[gnu::always_inline]] inline std::optional<element_of<T>> receive_element(Fill fill) {
+    std::optional<element_of<T>> value;
+    fill(&value);
+    return value;
+}
+
+template <class T, class Fill>
+[[gnu::always_inline]] inline received<T> receive_with(Fill fill) {
+    if constexpr (std::is_void_v<T>) {
+        return receive_element<T>(fill).has_value();
+    } else {
+        return receive_element<T>(fill);
+    }
+}
+
+/// Returns `send(void* value)` for a copy of `value` that may be moved from.
+template <class Element, class Send>
+[[gnu::always_inline]] inline auto send_copy(const Element& value, Send send) {
+    static_assert(std::is_copy_constructible_v<Element>,
+                  "gort: this channel's values cannot be copied; send one with std::move");
+    if constexpr (std::is_trivially_copyable_v<Element> || !std::is_copy_constructible_v<Element>) {
+        return send(const_cast<Element*>(std::addressof(value)));  // Moving it only reads it.
+    } else {
+        Element copy(value);
+        return send(std::addressof(copy));
+    }
+}
+
+/// Receives a value only when it is asked for one, so that a loop which stops early leaves the rest in the channel.
+template <class Element>
+class channel_iterator {
+public:
+    using iterator_concept = std::input_iterator_tag;
+    using value_type = Element;
+    using difference_type = std::ptrdiff_t;
+
+    channel_iterator() = default;
+    explicit channel_iterator(shared_core<> channel) noexcept : channel_(std::move(channel)) {}
+    channel_iterator(channel_iterator&& other) noexcept(std::is_nothrow_move_constructible_v<Element>) = default;
+    // Spelt out so that an element need not be assignable.
+    channel_iterator& operator=(channel_iterator&& other) noexcept(std::is_nothrow_move_constructible_v<Element>) {
+        channel_ = std::move(other.channel_);
+        fetched_ = other.fetched_;
+        value_.reset();
+        if (other.value_) value_.emplace(std::move(*other.value_));
+        return *this;
+    }
+    ~channel_iterator() = default;
+
+    Element& operator*() const { return *fetch(); }  // NOLINT(bugprone-unchecked-optional-access)
+    Element* operator->() const { return std::addressof(**this); }
+    channel_iterator& operator++() {
+        fetch().reset();
+        fetched_ = false;
+        return *this;
+    }
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t /*end*/) const { return !fetch().has_value(); }
+
+private:
+    std::optional<Element>& fetch() const {
+        if (!fetched_) channel_receive(channel_.get(), &value_);
+        fetched_ = true;
+        return value_;
+    }
+
+    shared_core<> channel_;
+    mutable std::optional<Element> value_;
+    mutable bool fetched_ = false;
+};
+
+struct channel_access;
+
+/// The members of `chan`, `send_chan` and `recv_chan`. All of them work from plain threads too.
+template <class T, bool Sends, bool Receives>
+class channel_handle {
+    static_assert(std::is_void_v<T> || (std::is_object_v<T> && !std::is_array_v<T> && !std::is_const_v<T>),
+                  "gort: a channel carries objects or void; wrap a reference or an array, and drop const");
+
+    using element = element_of<T>;
+    static constexpr bool is_signal = std::is_void_v<T>;
+
+public:
+    using value_type = T;
+
+    /// False for nil, which is also what a moved-from handle is.
+    explicit operator bool() const noexcept { return core_.get() != nullptr; }
+
+    /// How many values wait in the buffer, and how many it can hold.
+    std::size_t size() const noexcept { return channel_size(core_.get()); }
+    std::size_t capacity() const noexcept { return channel_capacity(core_.get()); }
+
+    /// True once the channel is closed and its last value has been received.
+    bool closed() const noexcept { return channel_is_drained(core_.get()); }
+
+    /// Parks until a receiver or the buffer has the value. Throws `closed_channel`, and then an rvalue is untouched.
+    void send(element&& value) const { channel_send(sender(), std::addressof(value)); }
+    void send(const element& value) const {
+        send_copy(value, [this](void* copy) { channel_send(sender(), copy); });
+    }
+    void send() const
+        requires is_signal
+    {
+        send(element{});
+    }
+
+    /// The same, but throws `std::system_error(ctx.err())`, with nothing sent, once `ctx` is done.
+    void send(const context& ctx, element&& value) const { send_within(ctx, std::addressof(value)); }
+    void send(const context& ctx, const element& value) const {
+        send_copy(value, [&](void* copy) { send_within(ctx, copy); });
+    }
+    void send(const context& ctx) const
+        requires is_signal
+    {
+        send(ctx, element{});
+    }
+
+    /// Sends if that needs no wait. An rvalue is moved from only then. Throws `closed_channel`.
+    bool try_send(element&& value) const { return channel_try_send(sender(), std::addressof(value)); }
+    bool try_send(const element& value) const {
+        return send_copy(value, [this](void* copy) { return channel_try_send(sender(), copy); });
+    }
+    bool try_send() const
+        requires is_signal
+    {
+        return try_send(element{});
+    }
+
+    /// Wakes every receiver, once the buffer is empty, and fails every sender. Throws `closed_channel` the second time.
+    void close() const { channel_close(sender()); }
+
+    /// Parks until a value comes. Empty, or false for a signal, once the channel is closed and drained.
+    received<T> recv() const {
+        return receive_with<T>([this](void* optional) { channel_receive(receiver(), optional); });
+    }
+
+    /// The same, but throws `std::system_error(ctx.err())`, with nothing received, once `ctx` is done.
+    received<T> recv(const context& ctx) const {
+        return receive_with<T>([&](void* optional) {
+            unless_canceled(ctx, channel_operation(receiver(), direction::receive, optional, limited_by(ctx)).run());
+        });
+    }
+
+    /// A value, if one can be had without waiting. `closed()` tells whether one can still come.
+    received<T> try_recv() const {
+        return receive_with<T>([this](void* optional) { channel_try_receive(receiver(), optional); });
+    }
+
+    /// The values as an input range, which ends when the channel is closed and drained.
+    channel_iterator<element> begin() const
+        requires Receives
+    {
+        return channel_iterator<element>(core_);
+    }
+    std::default_sentinel_t end() const noexcept
+        requires Receives
+    {
+        return {};
+    }
+
+    /// Handles are equal when they share one channel, or are both nil.
+    template <bool OtherSends, bool OtherReceives>
+    bool operator==(const channel_handle<T, OtherSends, OtherReceives>& other) const noexcept {
+        return core_.get() == other.core_.get();
+    }
+    bool operator==(std::nullptr_t) const noexcept { return core_.get() == nullptr; }
+
+protected:
+    constexpr channel_handle() noexcept = default;
+    explicit channel_handle(shared_core<> core) noexcept : core_(std::move(core)) {}
+    static shared_core<> take_core(channel_handle<T, true, true>& both) noexcept { return std::move(both.core_); }
+
+private:
+    template <class, bool, bool>
+    friend class channel_handle;
+    friend struct channel_access;
+
+    channel_core* sender() const noexcept {
+        static_assert(Sends, "gort: a recv_chan cannot send or close");
+        return core_.get();
+    }
+    channel_core* receiver() const noexcept {
+        static_assert(Receives, "gort: a send_chan cannot receive");
+        return core_.get();
+    }
+    void send_within(const context& ctx, void* value) const {
+        channel_operation sending(sender(), direction::send, value, limited_by(ctx));
+        if (unless_canceled(ctx, sending.run()) == wait_outcome::closed) throw_send_on_closed_channel();
+    }
+
+    shared_core<> core_;
+};
+
+/// How the rest of the library reaches behind a handle.
+struct channel_access {
+    template <class T, bool Sends, bool Receives>
+    static channel_core* core(const channel_handle<T, Sends, Receives>& handle) noexcept {
+        return handle.core_.get();
+    }
+    template <class T, bool Sends, bool Receives>
+    static channel_core* sender(const channel_handle<T, Sends, Receives>& handle) noexcept {
+        return handle.sender();
+    }
+    template <class T, bool Sends, bool Receives>
+    static channel_core* receiver(const channel_handle<T, Sends, Receives>& handle) noexcept {
+        return handle.receiver();
+    }
+    template <class Handle>
+    static Handle adopt(shared_core<> core) noexcept {
+        Handle handle(nullptr);
+        handle.core_ = std::move(core);
+        return handle;
+    }
+    /// A new handle to `core`, which may be null.
+    template <class Handle>
+    static Handle share(channel_core* core) noexcept {
+        return adopt<Handle>(shared_core<>::share(core));
+    }
+};
+
+}  // namespace detail
+
+/// A channel of `T`, which need only be movable. `chan<void>` carries signals.
+template <class T>
+class chan : public detail::channel_handle<T, true, true> {
+public:
+    /// Unbuffered.
+    chan() : chan(0) {}
+
+    /// Buffers `capacity` values. Throws `std::invalid_argument` if that is negative, `std::length_error` if absurd.
+    template <class Integer>
+        requires std::integral<Integer> || std::is_enum_v<Integer>
+    explicit chan(Integer capacity) : detail::channel_handle<T, true, true>(make(capacity)) {}
+
+    /// Nil: every send and receive blocks for ever, and `select` skips it.
+    template <std::same_as<std::nullptr_t> Null>
+    constexpr chan(Null /*nil*/) noexcept {}
+
+private:
+    template <class Integer>
+    static detail::shared_core<> make(Integer capacity) {
+        using element = detail::element_of<T>;
+        static_assert(std::is_move_constructible_v<element>, "gort: a channel's values must be movable");
+        if constexpr (!std::is_unsigned_v<Integer>) {
+            if (static_cast<long long>(capacity) < 0) detail::throw_negative_capacity(static_cast<long long>(capacity));
+        }
+        if constexpr (std::is_move_constructible_v<element>) {
+            return detail::shared_core<>(
+                detail::make_channel(detail::operations_of_element<element>, static_cast<std::size_t>(capacity)));
+        } else {
+            return {};
+        }
+    }
+};
+
+/// The sending side of a channel. Nil unless made from a `chan`.
+template <class T>
+class send_chan : public detail::channel_handle<T, true, false> {
+public:
+    constexpr send_chan() noexcept = default;
+    constexpr send_chan(std::nullptr_t) noexcept {}
+    send_chan(chan<T> both) noexcept : detail::channel_handle<T, true, false>(send_chan::take_core(both)) {}
+};
+
+/// The receiving side of a channel. Nil unless made from a `chan`.
+template <class T>
+class recv_chan : public detail::channel_handle<T, false, true> {
+public:
+    constexpr recv_chan() noexcept = default;
+    constexpr recv_chan(std::nullptr_t) noexcept {}
+    recv_chan(chan<T> both) noexcept : detail::channel_handle<T, false, true>(recv_chan::take_core(both)) {}
+};
+
+namespace detail {
+
+struct channel_hash {
+    template <class Handle>
+    std::size_t operator()(const Handle& handle) const noexcept {
+        return std::hash<const void*>{}(channel_access::core(handle));
+    }
+};
+
+}  // namespace detail
+}  // namespace gort
+
+// size() is what the buffer holds now, and says nothing of how long the range is.
+template <class T>
+inline constexpr bool std::ranges::disable_sized_range<gort::chan<T>> = true;
+template <class T>
+inline constexpr bool std::ranges::disable_sized_range<gort::recv_chan<T>> = true;
+
+// A view copies the handle, and an iterator keeps the channel alive.
+template <class T>
+inline constexpr bool std::ranges::enable_view<gort::chan<T>> = true;
+template <class T>
+inline constexpr bool std::ranges::enable_view<gort::recv_chan<T>> = true;
+template <class T>
+inline constexpr bool std::ranges::enable_borrowed_range<gort::chan<T>> = true;
+template <class T>
+inline constexpr bool std::ranges::enable_borrowed_range<gort::recv_chan<T>> = true;
+
+template <class T>
+struct std::hash<gort::chan<T>> : gort::detail::channel_hash {};
+template <class T>
+struct std::hash<gort::send_chan<T>> : gort::detail::channel_hash {};
+template <class T>
+struct std::hash<gort::recv_chan<T>> : gort::detail::channel_hash {};

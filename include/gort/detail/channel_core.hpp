@@ -1,0 +1,140 @@
+// channel_core.hpp: a channel with its element type erased, and the counted handle that owns one.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <new>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <gort/detail/wait.hpp>
+
+namespace gort::detail {
+
+class bubble;
+struct channel_core;
+
+/// What a `chan<void>` carries.
+struct signal_value {};
+
+template <class T>
+using element_of = std::conditional_t<std::is_void_v<T>, signal_value, T>;
+
+/// All the user code that ever runs under a channel's lock. A move that throws must leave its source alive.
+struct element_operations {
+    std::size_t size;  ///< 0 where nothing needs storing.
+    std::size_t alignment;
+    void (*move_to_slot)(void* slot, void* source);
+    void (*move_to_receiver)(void* optional, void* source);
+    void (*destroy)(void* slot) noexcept;  ///< Null where it would do nothing.
+};
+
+template <class Element>
+inline constexpr element_operations operations_of_element{
+    std::is_same_v<Element, signal_value> ? 0 : sizeof(Element), alignof(Element),
+    [](void* slot, void* source) { ::new (slot) Element(std::move(*static_cast<Element*>(source))); },
+    [](void* optional, void* source) {
+        // The optional is empty, so this need not look for a value to destroy, as emplace would.
+        if constexpr (std::is_nothrow_move_constructible_v<Element>) {
+            ::new (optional) std::optional<Element>(std::in_place, std::move(*static_cast<Element*>(source)));
+        } else {
+            static_cast<std::optional<Element>*>(optional)->emplace(std::move(*static_cast<Element*>(source)));
+        }
+    },
+    std::is_trivially_destructible_v<Element> ? nullptr
+                                              : +[](void* slot) noexcept { static_cast<Element*>(slot)->~Element(); }};
+
+/// Its `waiters` are the blocked receivers. `lock` guards all but `references` and the constants.
+struct channel_core : wait_queue {
+    using dispose_function = void (*)(channel_core*) noexcept;
+
+    /// An unbuffered channel that is part of a larger object. `disposer` frees that object after the last reference.
+    channel_core(const element_operations& operations, dispose_function disposer) noexcept;
+    /// The same, for a channel that is only ever closed.
+    explicit channel_core(dispose_function disposer) noexcept
+        : channel_core(operations_of_element<signal_value>, disposer) {}
+    channel_core(const channel_core&) = delete;
+    channel_core& operator=(const channel_core&) = delete;
+    ~channel_core() = default;
+
+    std::atomic<std::uint32_t> references{1};
+    wait_list senders;
+    const element_operations* elements;
+    std::size_t count = 0;
+    std::size_t capacity = 0;
+    std::size_t head = 0;  ///< The slot of the oldest value.
+    std::byte* slots = nullptr;
+    dispose_function dispose;
+    bubble* home;  ///< The virtual time in which it was made, if any.
+};
+
+/// Throws `std::length_error` for a capacity that no memory could hold, or `std::bad_alloc`.
+channel_core* make_channel(const element_operations& elements, std::size_t capacity);
+void retain(channel_core& channel) noexcept;
+void release(channel_core& channel) noexcept;
+
+// In what follows a null channel is nil, `value` points to an element that is moved from if it is sent, and `optional`
+// points to an empty std::optional of one. A send on a closed channel throws closed_channel.
+void channel_send(channel_core* channel, void* value);
+bool channel_try_send(channel_core* channel, void* value);
+void channel_receive(channel_core* channel, void* optional);
+void channel_try_receive(channel_core* channel, void* optional);
+void channel_close(channel_core* channel);
+bool channel_is_drained(channel_core* channel) noexcept;
+std::size_t channel_size(channel_core* channel) noexcept;
+std::size_t channel_capacity(const channel_core* channel) noexcept;
+[[noreturn]] void throw_send_on_closed_channel();
+[[noreturn]] void throw_negative_capacity(long long capacity);
+
+enum class direction : std::uint8_t { receive, send };
+
+/// A send or a receive in its general form: with limits, or from a coroutine. It ends as `closed` where Go would panic
+/// or report a closed channel.
+class channel_operation final : public wait_operation {
+public:
+    channel_operation(channel_core* channel, direction way, void* value, wait_limits limits = {}) noexcept;
+
+private:
+    wait_outcome attempt(section& inside, goroutine* self) override;
+    void withdraw(section& inside, const wait_node* winner) noexcept override;
+
+    direction way_;
+    channel_core* channel_;
+    wait_node node_;
+};
+
+/// Shares the ownership of a channel, or of an object that derives from one. Moving it leaves null behind.
+template <class Core = channel_core>
+class shared_core {
+public:
+    constexpr shared_core() noexcept = default;
+    /// Takes over one reference.
+    explicit shared_core(Core* core) noexcept : core_(core) {}
+    shared_core(const shared_core& other) noexcept : core_(other.core_) {
+        if (core_ != nullptr) retain(*core_);
+    }
+    shared_core(shared_core&& other) noexcept : core_(std::exchange(other.core_, nullptr)) {}
+    shared_core& operator=(shared_core other) noexcept {
+        std::swap(core_, other.core_);
+        return *this;
+    }
+    ~shared_core() {
+        if (core_ != nullptr) release(*core_);
+    }
+
+    /// Takes a reference of its own.
+    static shared_core share(Core* core) noexcept {
+        if (core != nullptr) retain(*core);
+        return shared_core(core);
+    }
+
+    Core* get() const noexcept { return core_; }
+    Core* operator->() const noexcept { return core_; }
+
+private:
+    Core* core_ = nullptr;
+};
+
+}  // namespace gort::detail

@@ -1,0 +1,53 @@
+// goroutine.hpp: starting goroutines, and the settings of the runtime that runs them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include <gort/detail/spawn.hpp>
+
+namespace gort {
+
+/// Calls `function(arguments...)` in a new goroutine. Both are copied or moved as `std::thread` does, and the result
+/// is dropped. Never parks. An exception that leaves the goroutine ends the process.
+/// Throws `std::invalid_argument` for a stack size past the limit.
+template <class Function, class... Arguments>
+[[gnu::always_inline]] inline void go(const options& settings, Function&& function, Arguments&&... arguments) {
+    detail::spawn_call(&settings, nullptr, detail::discard_result{}, std::forward<Function>(function),
+                       std::forward<Arguments>(arguments)...);
+}
+
+template <detail::not_options Function, class... Arguments>
+[[gnu::always_inline]] inline void go(Function&& function, Arguments&&... arguments) {
+    detail::spawn_call(nullptr, nullptr, detail::discard_result{}, std::forward<Function>(function),
+                       std::forward<Arguments>(arguments)...);
+}
+
+/// Lets other runnable goroutines go first. Unlike Go's, the caller stays on its P. A plain thread yields its CPU.
+void yield();
+
+/// A number that is never reused, for the calling goroutine or plain thread.
+std::uint64_t id() noexcept;
+
+/// How many of the program's goroutines have been started and have not ended. Plain threads do not count.
+std::size_t num_goroutines() noexcept;
+
+/// How many goroutines may run at once: `GOMAXPROCS`.
+int max_procs() noexcept;
+
+/// Sets `max_procs()`, up to 1,024, and returns the old value; `count <= 0` only reads it. From then on the value no
+/// longer follows the CPU quota. Lowering it parks until the surplus Ps have stopped.
+int set_max_procs(int count);
+
+/// Sets how many threads may run goroutines (10,000 at first) and returns the old limit; `count <= 0` only reads it.
+/// Unlike Go, reaching the limit is not fatal: gort says so once and carries on with the threads it has.
+int set_max_threads(int count);
+
+/// Confines the runtime's threads, present and future, to `cpus`. Unless it has been set, `max_procs()` follows.
+/// Throws `std::invalid_argument` for an empty list or a negative number, and `std::system_error` if the kernel
+/// lets the process use none of them.
+void set_cpu_affinity(const std::vector<int>& cpus);
+
+}  // namespace gort

@@ -1,0 +1,11 @@
+// gort.hpp: all of gort but <gort/co.hpp>, <gort/http.hpp>, <gort/testing.hpp> and <gort/tls.hpp>.
+#pragma once
+
+#include <gort/chan.hpp>
+#include <gort/future.hpp>
+#include <gort/goroutine.hpp>
+#include <gort/local.hpp>
+#include <gort/select.hpp>
+#include <gort/thread.hpp>
+#include <gort/time.hpp>
+#include <gort/wait_group.hpp>

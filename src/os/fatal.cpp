@@ -1,0 +1,76 @@
+#include "os/fatal.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "os/errno_keeper.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+std::atomic<fatal_reporter> current_reporter{nullptr};
+
+[[gnu::format(printf, 1, 0)]] void print_error_list(const char* format, std::va_list arguments) noexcept {
+    std::array<char, 1024> line{};
+    const int length = std::vsnprintf(line.data(), line.size(), format, arguments);
+    if (length > 0) write_error({line.data(), std::min(static_cast<std::size_t>(length), line.size() - 1)});
+}
+
+}  // namespace
+
+void fatal(const char* format, ...) noexcept {
+    // The first thread to fail has the floor until the process ends. If its report fails too, that is all.
+    static std::atomic<pid_t> failing_thread{0};
+    pid_t first = 0;
+    if (!failing_thread.compare_exchange_strong(first, gettid())) {
+        while (first != gettid()) pause();
+        std::abort();
+    }
+    write_error("fatal error: ");
+    std::va_list arguments;
+    va_start(arguments, format);
+    print_error_list(format, arguments);
+    va_end(arguments);
+    write_error("\n");
+    run_fatal_reporter();
+    std::abort();
+}
+
+void print_error(const char* format, ...) noexcept {
+    std::va_list arguments;
+    va_start(arguments, format);
+    print_error_list(format, arguments);
+    va_end(arguments);
+}
+
+void write_error(std::string_view text) noexcept {
+    const errno_keeper keeper;
+    while (!text.empty()) {
+        const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
+        if (written < 0 && errno != EINTR) return;
+        if (written > 0) text.remove_prefix(static_cast<std::size_t>(written));
+    }
+}
+
+const char* describe_error(int error) noexcept {
+    const char* description = strerrordesc_np(error);
+    return description != nullptr ? description : "unknown error";
+}
+
+void set_fatal_reporter(fatal_reporter reporter) noexcept {
+    current_reporter.store(reporter);
+}
+
+void run_fatal_reporter() noexcept {
+    if (const fatal_reporter reporter = current_reporter.load()) reporter();
+}
+
+}  // namespace gort::detail

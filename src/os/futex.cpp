@@ -1,0 +1,56 @@
+#include "os/futex.hpp"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "os/errno_keeper.hpp"
+
+namespace gort::detail {
+
+void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, nanoseconds deadline) noexcept {
+    const errno_keeper keeper;
+    const timespec until = to_timespec(deadline);
+    // The bitset form is the one that takes an absolute time on the monotonic clock.
+    syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == never ? nullptr : &until, nullptr,
+            FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wake(std::atomic<std::uint32_t>& word, int count) noexcept {
+    const errno_keeper keeper;
+    syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, count);
+}
+
+void backoff::pause() noexcept {
+    constexpr unsigned longest_spin_shift = 6;
+    constexpr unsigned yielding_rounds = 4;
+    if (is_spinning()) {
+        for (unsigned left = 1U << std::min(rounds_, longest_spin_shift); left > 0; --left) cpu_relax();
+    } else if (rounds_ < spinning_rounds + yielding_rounds) {
+        sched_yield();
+    } else {
+        std::atomic<std::uint32_t> nobody_wakes{0};
+        futex_wait(nobody_wakes, 0, monotonic_now() + 50 * microsecond);
+        return;
+    }
+    ++rounds_;
+}
+
+void futex_lock::lock_slowly() noexcept {
+    for (backoff waiting; waiting.is_spinning();) {
+        waiting.pause();
+        if (word_.load(std::memory_order_relaxed) == unlocked && try_lock()) return;
+    }
+    while (word_.exchange(awaited, std::memory_order_acquire) != unlocked) futex_wait(word_, awaited);
+}
+
+void doorbell::wait(nanoseconds deadline) noexcept {
+    std::uint32_t expected = silent;
+    if (word_.compare_exchange_strong(expected, asleep, std::memory_order_relaxed)) futex_wait(word_, asleep, deadline);
+    word_.exchange(silent, std::memory_order_acquire);
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,74 @@
+#include "os/kernel_thread.hpp"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <string_view>
+
+#include "os/errno_keeper.hpp"
+#include "os/text.hpp"
+
+namespace gort::detail {
+
+void kernel_thread::attach() noexcept {
+    clockid_t clock{};
+    pthread_getcpuclockid(pthread_self(), &clock);
+    clock_.store(clock, std::memory_order_relaxed);
+    id_.store(gettid(), std::memory_order_relaxed);
+}
+
+// The timer calls go to the kernel directly: it numbers timers in a cycle, so a stale number is merely refused.
+void kernel_thread::create_alarm() noexcept {
+    sigevent event{};
+    event.sigev_notify = SIGEV_THREAD_ID;
+    event.sigev_signo = alarm_signal;
+    event.sigev_value.sival_ptr = this;
+    event._sigev_un._tid = id();
+    int timer = no_timer;
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0) return;
+    alarm_is_set_.store(false);
+    timer_.store(timer);
+}
+
+void kernel_thread::detach() noexcept {
+    const int timer = timer_.exchange(no_timer);
+    if (timer != no_timer) syscall(SYS_timer_delete, timer);
+    id_.store(0, std::memory_order_relaxed);
+}
+
+nanoseconds kernel_thread::cpu_time() const noexcept {
+    const errno_keeper keeper;
+    return read_clock(clock_.load(std::memory_order_relaxed));
+}
+
+bool kernel_thread::is_asleep() const noexcept {
+    const errno_keeper keeper;
+    std::array<char, 64> path{};
+    std::snprintf(path.data(), path.size(), "/proc/self/task/%d/stat", id());
+    std::array<char, 2048> buffer;
+    // "ID (NAME) STATE ...", where the name may hold any character.
+    const std::string_view line = read_short_file(path.data(), buffer);
+    const std::size_t name_end = line.rfind(") ");
+    if (name_end == std::string_view::npos) return true;
+    const std::string_view state = line.substr(name_end + 2);
+    return state.starts_with('S') || state.starts_with('D');
+}
+
+void kernel_thread::set_alarm(nanoseconds cpu_time) noexcept {
+    const int timer = timer_.load();
+    if (timer == no_timer || alarm_is_set_.load(std::memory_order_relaxed) || alarm_is_set_.exchange(true)) return;
+    const errno_keeper keeper;
+    const itimerspec once{.it_interval = {}, .it_value = to_timespec(cpu_time)};
+    if (syscall(SYS_timer_settime, timer, 0, &once, nullptr) != 0) alarm_is_set_.store(false);
+}
+
+bool kernel_thread::acknowledge_alarm(const siginfo_t& information) noexcept {
+    if (information.si_code != SI_TIMER || information.si_value.sival_ptr != this) return false;
+    alarm_is_set_.store(false);
+    return true;
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,50 @@
+// kernel_thread.hpp: what one thread can learn of another from the kernel, and the alarm that it can set on it.
+//
+// Invariant: the members that other threads call are harmless once the thread has ended; they never allocate.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "os/clock.hpp"
+
+namespace gort::detail {
+
+class kernel_thread {
+public:
+    /// The signal that the alarm raises.
+    static constexpr int alarm_signal = SIGURG;
+
+    /// The thread itself calls these, at its start and its end.
+    void attach() noexcept;
+    void create_alarm() noexcept;
+    void detach() noexcept;
+
+    /// 0 while detached.
+    pid_t id() const noexcept { return id_.load(std::memory_order_relaxed); }
+
+    nanoseconds cpu_time() const noexcept;
+
+    /// Whether it waits in the kernel, as opposed to running or being descheduled. Takes about 15 us.
+    /// True where /proc cannot say.
+    bool is_asleep() const noexcept;
+
+    /// Raises the signal at the first kernel tick by which the thread has used `cpu_time` more. The kernel sends it on
+    /// the way back to user code, so unlike tgkill it fails no sleep with EINTR. An alarm that is set stays as it is.
+    void set_alarm(nanoseconds cpu_time) noexcept;
+
+    /// For the handler: whether the signal is this thread's alarm, which may then be set again.
+    bool acknowledge_alarm(const siginfo_t& information) noexcept;
+
+private:
+    static constexpr int no_timer = -1;
+
+    std::atomic<pid_t> id_{0};
+    std::atomic<clockid_t> clock_{CLOCK_MONOTONIC};
+    std::atomic<int> timer_{no_timer};
+    std::atomic<bool> alarm_is_set_{false};
+};
+
+}  // namespace gort::detail

@@ -1,0 +1,32 @@
+#include "os/process_barrier.hpp"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "os/errno_keeper.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+bool membarrier(int command) noexcept {
+    const errno_keeper keeper;
+    return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+// Registers at load time, when the process most likely has one thread.
+[[maybe_unused]] const bool registered_early = has_process_barrier();
+
+}  // namespace
+
+bool has_process_barrier() noexcept {
+    static const bool works = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && process_barrier();
+    return works;
+}
+
+bool process_barrier() noexcept {
+    return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+}
+
+}  // namespace gort::detail

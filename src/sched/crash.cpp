@@ -1,0 +1,97 @@
+#include "sched/crash.hpp"
+
+#include <array>
+#include <cinttypes>
+#include <cstdio>
+#include <exception>
+
+#include "os/fatal.hpp"
+#include "os/memory.hpp"
+#include "os/signals.hpp"
+#include "sched/thread_record.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+chained_handler fault_handler;
+
+/// `goroutine 7`, or `goroutine 7 "parser"`.
+class goroutine_label {
+public:
+    explicit goroutine_label(const goroutine& named) noexcept {
+        const std::uint64_t id = named.id.load(std::memory_order_relaxed);
+        const goroutine_extras* extras = named.extras.load(std::memory_order_acquire);
+        if (extras == nullptr || extras->name.empty()) {
+            std::snprintf(text_.data(), text_.size(), "goroutine %" PRIu64, id);
+        } else {
+            std::snprintf(text_.data(), text_.size(), "goroutine %" PRIu64 " \"%.200s\"", id, extras->name.c_str());
+        }
+    }
+    const char* text() const noexcept { return text_.data(); }
+
+private:
+    std::array<char, 256> text_{};
+};
+
+void describe_current_goroutine() noexcept {
+    const thread_record* thread = this_thread_if_known();
+    if (thread == nullptr || thread->current == nullptr) return;
+    print_error("\n%s [running]:\ncreated at %p in goroutine %" PRIu64 "\n", goroutine_label(*thread->current).text(),
+                thread->current->creation_site.load(), thread->current->parent_id.load());
+}
+
+/// A stray pointer into a guard is not an overflow: the stack pointer has to be down there too.
+bool has_overflowed(const stack& own, const void* fault, std::uintptr_t stack_pointer) noexcept {
+    const auto address = reinterpret_cast<std::uintptr_t>(fault);
+    const auto base = reinterpret_cast<std::uintptr_t>(own.base);
+    return stack_pointer < base + page_size() && address < base &&
+           address + page_size() >= std::min(stack_pointer, base - guard_size);
+}
+
+void handle_fault(int number, siginfo_t* information, void* context) {
+    const thread_record* thread = this_thread_if_known();
+    const goroutine* running = thread != nullptr ? thread->current : nullptr;
+    const bool is_fault = information->si_code > 0;
+    if (is_fault && running != nullptr && running->bound_stack != nullptr &&
+        has_overflowed(*running->bound_stack, information->si_addr, stack_pointer_of(context))) {
+        fatal("stack overflow in %s, whose stack is %zu KiB; gort::options::stack_size gives it more",
+              goroutine_label(*running).text(), size_of_class(running->size_class) / 1024);
+    }
+    if (fault_handler.pass_on(number, information, context)) return;
+    // A fault happens again on return, and then ends the process as if gort had never looked.
+    signal(number, SIG_DFL);
+    if (!is_fault) raise(number);
+}
+
+}  // namespace
+
+void install_fatal_reporter() noexcept {
+    set_fatal_reporter(describe_current_goroutine);
+}
+
+void install_overflow_handler() noexcept {
+    fault_handler.install(SIGSEGV, handle_fault);
+}
+
+void report_uncaught_exception() noexcept {
+    const goroutine_label label(*this_thread().current);
+    try {
+        throw;
+    } catch (const std::exception& error) {
+        print_error("uncaught exception in %s: ", label.text());
+        write_error(error.what());
+        write_error("\n");
+    } catch (...) {
+        print_error("uncaught exception in %s, of a type that is no std::exception\n", label.text());
+    }
+    run_fatal_reporter();
+    std::terminate();
+}
+
+void report_no_stack(const goroutine& unlucky, const char* what, int error) noexcept {
+    fatal("no room for %s of %s (%zu KiB): %s; see RLIMIT_AS, vm.overcommit_memory and vm.max_map_count", what,
+          goroutine_label(unlucky).text(), size_of_class(unlucky.size_class) / 1024, describe_error(error));
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,20 @@
+// crash.hpp: the failures that end the process and name a goroutine.
+#pragma once
+
+#include "sched/goroutine.hpp"
+
+namespace gort::detail {
+
+/// Makes every fatal error go on to describe the goroutine in which it happened.
+void install_fatal_reporter() noexcept;
+
+/// Names a stack overflow, and passes any other SIGSEGV on.
+void install_overflow_handler() noexcept;
+
+/// From a catch block at the bottom of a goroutine.
+[[noreturn]] void report_uncaught_exception() noexcept;
+
+/// `what` could not be mapped for `unlucky`.
+[[noreturn]] void report_no_stack(const goroutine& unlucky, const char* what, int error) noexcept;
+
+}  // namespace gort::detail

@@ -1,0 +1,156 @@
+#include "sched/housekeeping.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "sched/probe.hpp"
+#include "sched/scheduler.hpp"
+#include "sched/waiter.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+constexpr int most_switches = 61;
+constexpr nanoseconds interval = 20 * microsecond;
+constexpr nanoseconds poll_interval = 200 * microsecond;  // An empty poll takes 0.3 us.
+constexpr std::size_t global_batch = 128;
+
+/// Ending a solo from outside costs up to 10 us, so these bound what failed ones can cost.
+constexpr nanoseconds solo_interval = 30 * microsecond;
+constexpr nanoseconds solo_interval_after_break = 500 * microsecond;
+
+void set_pace(processor& own, nanoseconds now) noexcept {
+    const std::uint64_t ticks = own.ticks.load(std::memory_order_relaxed);
+    const auto switches = static_cast<nanoseconds>(ticks - std::exchange(own.kept_tick, ticks));
+    const nanoseconds elapsed = now - own.kept_at.load(std::memory_order_relaxed);
+    own.kept_at.store(now, std::memory_order_relaxed);
+    own.seconds = static_cast<std::uint32_t>(now / second);
+    nanoseconds grain = own.grain.load(std::memory_order_relaxed);
+    // The switch that led here ran no goroutine.
+    if (switches > 1) {
+        grain = (grain + elapsed / (switches - 1)) / 2;
+        own.grain.store(grain, std::memory_order_relaxed);
+    }
+    if (active_probe() != nullptr || own.home.is_shuffled) {
+        own.countdown = 1;
+    } else if (grain * most_switches <= interval) {
+        own.countdown = most_switches;
+    } else {
+        own.countdown = static_cast<int>(std::max<nanoseconds>(interval / grain, 1));
+    }
+}
+
+void try_going_solo(section& inside, processor& own, nanoseconds now) noexcept {
+    scheduler& home = own.home;
+    if (inside.mode() == sharing::solo || now < own.next_solo_attempt || !has_heavy_fence()) return;
+    const int napping = home.napper.load(std::memory_order_relaxed) != nullptr ? 1 : 0;
+    if (home.staff.counts.idle() + napping + 1 != home.staff.max_procs()) return;
+    own.next_solo_attempt = now + solo_interval;
+    if (home.solo_was_broken.load(std::memory_order_relaxed)) {
+        home.solo_was_broken.store(false, std::memory_order_relaxed);
+        own.next_solo_attempt = now + solo_interval_after_break;
+        return;
+    }
+    thread_record& thread = inside.thread();
+    const auto others_are_dormant = [&] {
+        return home.threads.all_of(
+            [&](const thread_record& each) { return &each == &thread || each.hold.is_dormant(); });
+    };
+    if (home.solo.try_begin(thread.hold, others_are_dormant)) thread.mode = sharing::solo;
+}
+
+/// For GODEBUG=randomsched: puts any of the P's goroutines next.
+void shuffle(processor& own, sharing mode) noexcept {
+    auto queue = own.own_queue(mode);
+    if (own.random.below(2) == 0) fairness::favour_ring(own, mode);
+    if (own.random.below(2) == 0) own.ring_credit = 0;
+    constexpr std::uint32_t reach = 16;
+    for (std::uint32_t left = own.random.below(std::min(own.woken.ring_size(), reach)); left > 0; --left) {
+        if (goroutine* skipped = queue.pop()) own.push_woken(*skipped, mode);
+    }
+    for (std::uint32_t left = own.random.below(std::min(own.spawned.size(), reach)); left > 0; --left) {
+        if (goroutine* skipped = own.spawned.pop(mode)) own.push_woken(*skipped, mode);
+    }
+}
+
+/// What a timer or I/O has woken has waited already, so it goes ahead of the rest.
+bool queue_urgently(section& inside, goroutine_list& woken) noexcept {
+    if (woken.empty()) return false;
+    queue_all(inside, woken);
+    if (processor* own = inside.held()) fairness::favour_ring(*own, inside.mode());
+    return true;
+}
+
+}  // namespace
+
+void keep_house(section& inside, nanoseconds now) noexcept {
+    processor& own = *inside.held();
+    scheduler& home = own.home;
+    set_pace(own, now);
+    own.holds_spawned = home.staff.should_hold_spawned(own, now);
+    run_timers(inside, own.timers, now);
+    take_from_global_queues(inside);
+    if (now - own.polled_at >= poll_interval) {
+        poll_without_waiting(inside, now);
+        if (!home.topology.is_flat()) own.cpu.store(sched_getcpu(), std::memory_order_relaxed);
+    }
+    own.shares.review(own, now, inside.mode());
+    if (home.is_shuffled) shuffle(own, inside.mode());
+    if (!own.is_searching) try_going_solo(inside, own, now);
+}
+
+void restart_housekeeping(processor& own, nanoseconds now) noexcept {
+    own.kept_at.store(now, std::memory_order_relaxed);
+    own.kept_tick = own.ticks.load(std::memory_order_relaxed);
+    own.next_solo_attempt = std::max(own.next_solo_attempt, now + solo_interval);
+    own.shares.restart(now);
+}
+
+bool run_timers(section& inside, timer_queue& timers, nanoseconds now) noexcept {
+    if (timers.earliest() > now) return false;
+    goroutine_list woken;
+    timers.fire_due(inside, now, woken);
+    return queue_urgently(inside, woken);
+}
+
+bool take_from_global_queues(section& inside) noexcept {
+    processor& own = *inside.held();
+    scheduler& home = own.home;
+    bool found = false;
+    if (home.global_woken.size() != 0) {
+        // Taking more than a full ring has room for would only send others the opposite way.
+        const std::uint32_t queued = own.woken.ring_size();
+        const std::size_t limit = queued < processor::queue_capacity / 2 ? global_batch : 1;
+        goroutine_list taken = home.global_woken.take_share(home.staff.max_procs(), limit);
+        found = !taken.empty();
+        while (goroutine* each = taken.pop()) own.push_woken(*each, inside.mode());
+        if (found && queued == 0) fairness::favour_ring(own, inside.mode());
+    }
+    if (own.spawned.size() == 0 && !own.holds_spawned) {
+        goroutine_list taken = home.global_spawned.take_share(home.staff.max_procs(), global_batch);
+        found = found || !taken.empty();
+        while (goroutine* each = taken.pop()) own.push_spawned(*each, inside.mode());
+    }
+    return found;
+}
+
+bool poll_without_waiting(section& inside, nanoseconds now) noexcept {
+    processor& own = *inside.held();
+    own.polled_at = now;
+    poller* source = own.home.poller_in_use();
+    if (source == nullptr || own.home.staff.has_watcher()) return false;
+    poll_events events;
+    source->collect(0, events);
+    return deliver_events(inside, *source, events);
+}
+
+bool deliver_events(section& inside, poller& source, const poll_events& events) noexcept {
+    if (events.count == 0) return false;
+    goroutine_list woken;
+    source.deliver(inside, events, woken);
+    return queue_urgently(inside, woken);
+}
+
+}  // namespace gort::detail

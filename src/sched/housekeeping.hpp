@@ -1,0 +1,25 @@
+// housekeeping.hpp: what a P does between goroutines every so often, so that its switches need do none of it.
+//
+// It comes after at most 61 switches, and after fewer where they take longer than about 20 us in all. It is the only
+// place where a busy P reads the clock, runs timers, polls, or looks at the global queues.
+#pragma once
+
+#include "sched/poller.hpp"
+#include "sched/processor.hpp"
+#include "sched/section.hpp"
+
+namespace gort::detail {
+
+/// These are for a worker on its own stack, which holds a P. Those that queue goroutines leave it to announce them.
+void keep_house(section& inside, nanoseconds now) noexcept;
+
+/// After a time in which the P ran nothing, which would otherwise count as one long goroutine.
+void restart_housekeeping(processor& own, nanoseconds now) noexcept;
+
+/// Each is true if it queued anything on the section's P.
+bool run_timers(section& inside, timer_queue& timers, nanoseconds now) noexcept;
+bool take_from_global_queues(section& inside) noexcept;
+bool poll_without_waiting(section& inside, nanoseconds now) noexcept;
+bool deliver_events(section& inside, poller& source, const poll_events& events) noexcept;
+
+}  // namespace gort::detail

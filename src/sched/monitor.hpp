@@ -1,0 +1,17 @@
+// monitor.hpp: the thread that sees to it that nothing stalls a P.
+//
+// It looks at every busy P once a millisecond, and more often after it has found one blocked. It takes the P from a
+// thread that sleeps in the kernel, ends slices, gets due timers and ready I/O served, and follows the CPU quota.
+// While every P is idle it sleeps.
+//
+// Invariant: it never allocates, prints through stdio, enters a section or creates a thread, so no preempted thread
+// can hold it up.
+#pragma once
+
+namespace gort::detail {
+
+class scheduler;
+
+[[noreturn]] void run_monitor(scheduler& home) noexcept;
+
+}  // namespace gort::detail

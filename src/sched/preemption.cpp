@@ -1,0 +1,42 @@
+#include "sched/preemption.hpp"
+
+#include "os/environment.hpp"
+#include "os/errno_keeper.hpp"
+#include "os/signals.hpp"
+#include "sched/scheduler.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+chained_handler alarm_handler;
+
+/// The alarm was set some milliseconds ago, so whatever it was set for may be over.
+void answer_alarm(thread_record& thread) noexcept {
+    if (thread.role.load(std::memory_order_relaxed) != thread_role::running) return;
+    const processor* own = thread.hold.held();
+    if (own != nullptr && !own->is_overdue()) return;
+    if (thread.hold.depth() == 0) return the_scheduler().staff.give_way(thread);
+    // It gives way on entering its next section, or at the next alarm if it enters none.
+    thread.owes_stop.store(own == nullptr, std::memory_order_relaxed);
+    thread.kernel.set_alarm(1);
+}
+
+void handle_alarm_signal(int number, siginfo_t* information, void* context) {
+    const errno_keeper keeper;
+    thread_record* thread = this_thread_if_known();
+    if (thread != nullptr && thread->kernel.acknowledge_alarm(*information)) return answer_alarm(*thread);
+    alarm_handler.pass_on(number, information, context);
+}
+
+}  // namespace
+
+bool wants_preemption() noexcept {
+    return !process_environment().async_preempt_off;
+}
+
+void install_preemption_handler() noexcept {
+    if (wants_preemption()) alarm_handler.install(kernel_thread::alarm_signal, handle_alarm_signal);
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,122 @@
+#include "sched/scheduler.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "os/environment.hpp"
+#include "os/errno_keeper.hpp"
+#include "os/memory.hpp"
+#include "sched/bubble.hpp"
+#include "sched/caretaker.hpp"
+#include "sched/crash.hpp"
+#include "sched/preemption.hpp"
+#include "sched/section.hpp"
+
+namespace gort::detail {
+
+scheduler::scheduler()
+    : is_shuffled(process_environment().random_sched_seed.has_value()),
+      cpu_count(affinity_cpu_count()),
+      staff(*this),
+      stacks(stack_guards::settings::for_this_process()) {
+    const std::optional<int> chosen = process_environment().max_procs;
+    staff.resize(chosen ? *chosen : default_max_procs(quota),
+                 chosen ? roster::chooser::user : roster::chooser::runtime);
+    install_fatal_reporter();
+}
+
+void scheduler::start_threads() noexcept {
+    const errno_keeper keeper;
+    const std::lock_guard guard(thread_creation_lock);
+    if (is_started()) return;
+    const floating_point_mode callers = floating_point_mode::current();
+    std::fesetround(FE_TONEAREST);
+    initial_floating_point_mode = floating_point_mode::current();
+    callers.apply();
+    pthread_sigmask(SIG_SETMASK, nullptr, &worker_signal_mask);
+    sigdelset(&worker_signal_mask, SIGSEGV);
+    sigdelset(&worker_signal_mask, kernel_thread::alarm_signal);
+    install_overflow_handler();
+    install_preemption_handler();
+    start_runtime_threads(*this);
+    is_started_.store(true, std::memory_order_release);
+}
+
+void scheduler::take_last_look() noexcept {
+    const bool wakes = staff.counts.last_look([this] {
+        return global_woken.size() != 0 || global_spawned.size() != 0 ||
+               staff.any_notable([](const processor& each) { return each.has_work(); });
+    });
+    if (wakes) staff.wake_searcher();
+}
+
+void scheduler::look_after_idle_processor() noexcept {
+    take_last_look();
+    const nanoseconds earliest = earliest_timer();
+    if (earliest != never || poller_in_use() != nullptr) staff.watch(earliest);
+}
+
+nanoseconds scheduler::earliest_timer() const noexcept {
+    nanoseconds earliest = never;
+    staff.any_notable([&](const processor& each) {
+        // A P that switches all the time runs its own timers, and waking for them would only end its solo.
+        if (!each.is_busy() || !each.is_fine_grained()) earliest = std::min(earliest, each.timers.earliest());
+        return false;
+    });
+    return earliest;
+}
+
+void scheduler::add_timer(section& inside, timer_node& timer, bubble* home) noexcept {
+    if (home != nullptr) return home->timers.add(timer, inside.mode());
+    // A busy P wakes nobody for its timer. It runs it between goroutines, or reports it when it goes idle; and if it
+    // is held up, the monitor sees that.
+    if (processor* own = inside.held()) return own->timers.add(timer, inside.mode());
+    const nanoseconds when = timer.when;
+    staff.processor_at(0).timers.add(timer, inside.mode());
+    staff.watch(when);
+}
+
+void scheduler::install_poller(poller& installed) noexcept {
+    start();
+    poller_.store(&installed, std::memory_order_release);
+}
+
+std::size_t scheduler::goroutine_count() const noexcept {
+    // The ends are read first, so that none is counted without its start.
+    std::uint64_t count = 0;
+    threads.for_each(
+        [&](const thread_record& each) { count -= each.goroutines_ended.load(std::memory_order_acquire); });
+    threads.for_each(
+        [&](const thread_record& each) { count += each.goroutines_started.load(std::memory_order_acquire); });
+    return count;
+}
+
+void scheduler::flush_caches(thread_record& own) noexcept {
+    if (own.records.is_empty() && own.stacks.is_empty()) return;
+    records.flush(own.records);
+    stacks.flush(own.stacks);
+    request_trim();
+}
+
+void scheduler::request_trim() noexcept {
+    if (!wants_trim.load(std::memory_order_relaxed) && !wants_trim.exchange(true)) caretaker_bell.ring();
+}
+
+void scheduler::follow_cpu_limits() noexcept {
+    cpu_count.store(affinity_cpu_count(has_chosen_affinity.load() ? monitor_thread.id() : 0),
+                    std::memory_order_relaxed);
+    const int procs = default_max_procs(quota, cpu_count.load(std::memory_order_relaxed));
+    if (procs != staff.max_procs()) staff.resize(procs, roster::chooser::runtime);
+}
+
+scheduler& the_scheduler() noexcept {
+    static scheduler& instance = *[] {
+        const errno_keeper keeper;
+        auto* made = make_immortal<scheduler>("the scheduler");
+        note_holds_pointers(made, sizeof(*made));
+        return made;
+    }();
+    return instance;
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,201 @@
+#include "sched/search.hpp"
+
+#include <algorithm>
+
+#include "sched/housekeeping.hpp"
+#include "sched/probe.hpp"
+#include "sched/scheduler.hpp"
+#include "sched/steal_order.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+/// How long a P must not have switched before its only waiting goroutine is taken. A goroutine that wakes another and
+/// then blocks takes about 50 ns over it; one that is known to switch often gets the benefit of the doubt.
+constexpr nanoseconds stall_when_coarse = 250;
+constexpr nanoseconds stall_when_fine = 3 * microsecond;
+
+/// Each look costs the victim a cache miss.
+constexpr nanoseconds look_interval = 300;
+
+/// A theft has paid if it kept the thief busy for this long, however fine the work.
+constexpr nanoseconds lasting_theft = 200 * microsecond;
+constexpr int poor_thefts_before_nap = 2;
+constexpr nanoseconds shortest_nap = 60 * microsecond;
+constexpr int longest_nap_shift = 4;
+
+nanoseconds spin_until(nanoseconds deadline) noexcept {
+    for (;; cpu_relax()) {
+        const nanoseconds now = monotonic_now();
+        if (now >= deadline) return now;
+    }
+}
+
+bool stays_stalled(const processor& victim) noexcept {
+    if (!victim.is_busy()) return true;
+    const std::uint64_t ticks = victim.ticks.load(std::memory_order_relaxed);
+    spin_until(monotonic_now() + (victim.is_fine_grained() ? stall_when_fine : stall_when_coarse));
+    return victim.ticks.load(std::memory_order_relaxed) == ticks;
+}
+
+class search {
+public:
+    search(section& inside, nanoseconds now) noexcept
+        : inside_(inside), own_(*inside.held()), home_(own_.home), now_(now) {}
+
+    bool run() noexcept {
+        judge_last_theft();
+        const int cpus = home_.cpu_count.load(std::memory_order_relaxed);
+        if (!own_.is_searching) {
+            if (poll_without_waiting(inside_, now_)) return true;
+            if (!home_.staff.counts.try_begin_search(home_.staff.max_procs(), cpus / 2)) return false;
+            own_.is_searching = true;
+        }
+        if (own_.poor_thefts >= poor_thefts_before_nap && another_is_busy()) {
+            if (!nap()) return false;
+        }
+        spin_budget& budget = inside_.thread().spinning;
+        for (nanoseconds spin_end = now_ + (cpus > 1 ? budget.allowed() : 0);;
+             now_ = spin_until(now_ + look_interval)) {
+            if (look_everywhere()) return true;
+            if (std::exchange(saw_chatter_, false)) {
+                if (!nap()) return false;
+                spin_end = now_ + look_interval;
+            } else if (now_ >= spin_end || home_.staff.stopped_count() > 0) {
+                return false;
+            }
+        }
+    }
+
+private:
+    void judge_last_theft() noexcept {
+        if (own_.theft_time == 0) return;
+        const nanoseconds busy = now_ - std::exchange(own_.theft_time, 0);
+        const auto switches = static_cast<nanoseconds>(own_.ticks.load(std::memory_order_relaxed) - own_.theft_tick);
+        // The count includes the switches that found nothing.
+        const bool paid = busy >= lasting_theft || busy >= std::max<nanoseconds>(switches - 2, 1) * fine_grain;
+        own_.poor_thefts = paid ? 0 : std::min(own_.poor_thefts + 1, poor_thefts_before_nap + longest_nap_shift);
+    }
+
+    bool another_is_busy() const noexcept {
+        const roster& staff = home_.staff;
+        return staff.counts.idle() + staff.counts.searching() < staff.max_procs();
+    }
+
+    bool look_everywhere() noexcept {
+        if (run_timers(inside_, own_.timers, now_) || take_from_global_queues(inside_)) return true;
+        constexpr nanoseconds poll_interval = 2 * microsecond;
+        if (now_ - own_.polled_at >= poll_interval && poll_without_waiting(inside_, now_)) return true;
+        if (home_.topology.is_flat()) return visit_others(cpu_distance::same_cache);
+        return visit_others(cpu_distance::same_cache) || visit_others(cpu_distance::same_node) ||
+               visit_others(cpu_distance::remote);
+    }
+
+    bool visit_others(cpu_distance distance) noexcept {
+        const roster& staff = home_.staff;
+        const auto count = static_cast<std::uint32_t>(staff.processor_count());
+        steal_order order(count, own_.random);
+        for (std::uint32_t visited = 0; visited < count; ++visited) {
+            const auto index = static_cast<int>(order.next());
+            if (index == own_.index || !staff.is_notable(index)) continue;
+            processor& victim = staff.processor_at(index);
+            const int victim_cpu = victim.cpu.load(std::memory_order_relaxed);
+            if (home_.topology.distance(own_.cpu.load(std::memory_order_relaxed), victim_cpu) != distance) continue;
+            if (run_timers(inside_, victim.timers, now_) || steal_from(victim)) return true;
+        }
+        return false;
+    }
+
+    bool steal_from(processor& victim) noexcept {
+        const std::uint32_t queued = victim.queued();
+        if (queued <= 1 && victim.is_busy() && victim.is_fine_grained()) {
+            const bool stalled = stays_stalled(victim);
+            saw_chatter_ = saw_chatter_ || !stalled;
+            if (!stalled) return false;
+        } else if (queued == 0 || (queued == 1 && !stays_stalled(victim))) {
+            return false;
+        }
+        const std::uint32_t count = take_half(victim);
+        if (count == 0) return false;
+        own_.theft_time = monotonic_now();
+        own_.theft_tick = own_.ticks.load(std::memory_order_relaxed);
+        count_up(own_.steals);
+        if (probe* watching = active_probe()) watching->stole(inside_, victim, count);
+        return true;
+    }
+
+    std::uint32_t take_half(processor& victim) noexcept {
+        const sharing mode = inside_.mode();
+        // What has not started yet has nothing in the victim's cache.
+        if (const std::uint32_t fresh = own_.holds_spawned ? 0 : victim.spawned.size()) {
+            std::array<goroutine*, processor::queue_capacity / 2> loot;
+            std::uint32_t count = 0;
+            victim.spawned.take_oldest(fresh - fresh / 2, mode, [&](goroutine* each) { loot[count++] = each; });
+            for (std::uint32_t index = 0; index < count; ++index) own_.push_spawned(*loot[index], mode);
+            if (count != 0) return count;
+        }
+        processor::woken_queue::thief thief(victim.woken);
+        if (const std::uint32_t count = thief.steal_half(own_.own_queue(mode))) return count;
+        goroutine* next = thief.steal_next();
+        if (next != nullptr) own_.push_woken(*next, mode);
+        return next != nullptr ? 1 : 0;
+    }
+
+    /// Whether all there is to see is chatter on other Ps. It only reads, so it leaves a solo alone.
+    bool sees_only_chatter() const noexcept {
+        if (home_.global_woken.size() + home_.global_spawned.size() != 0 || home_.staff.stopped_count() > 0)
+            return false;
+        bool chatter = false;
+        const bool more = home_.staff.is_surplus(own_) || home_.staff.any_notable([&](const processor& each) {
+            if (&each == &own_ || !each.is_busy()) return each.timers.earliest() <= now_ || each.queued() != 0;
+            if (each.queued() > 1 || !each.is_fine_grained() || stays_stalled(each)) return each.queued() != 0;
+            chatter = true;
+            return false;
+        });
+        return chatter && !more;
+    }
+
+    /// False, at once, if another searcher naps already. That one answers for the work, so this one can rest.
+    bool nap() noexcept {
+        thread_record& thread = inside_.thread();
+        thread_record* nobody = nullptr;
+        if (!home_.napper.compare_exchange_strong(nobody, &thread)) return false;
+        thread.role.store(thread_role::idle, std::memory_order_relaxed);
+        thread.hold.lie_dormant();
+        inside_.step_out();
+        int shift = std::max(own_.poor_thefts - poor_thefts_before_nap, 0);
+        do {
+            thread.bell.wait(std::min(now_ + (shortest_nap << shift), own_.timers.earliest()));
+            shift = std::min(shift + 1, longest_nap_shift);
+            now_ = monotonic_now();
+        } while (home_.napper.load() == &thread && sees_only_chatter());
+        thread_record* self = &thread;
+        home_.napper.compare_exchange_strong(self, nullptr);
+        inside_.step_in(section::entry::at_once);
+        thread.role.store(thread_role::scheduling, std::memory_order_relaxed);
+        return true;
+    }
+
+    section& inside_;
+    processor& own_;
+    scheduler& home_;
+    nanoseconds now_;
+    bool saw_chatter_ = false;
+};
+
+}  // namespace
+
+bool search_for_work(section& inside, nanoseconds now) noexcept {
+    // A search may take long, and does not settle its lease meanwhile.
+    thread_record& thread = inside.thread();
+    if (std::exchange(thread.mode, sharing::shared) == sharing::solo) inside.held()->home.solo.end(thread.hold);
+    return search(inside, now).run();
+}
+
+void end_nap(scheduler& home) noexcept {
+    if (home.napper.load(std::memory_order_relaxed) == nullptr) return;
+    if (thread_record* napper = home.napper.exchange(nullptr)) napper->bell.ring();
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,22 @@
+// search.hpp: how a P with nothing to run looks for work elsewhere.
+//
+// It steals half of a queue from Ps in random order, near ones first. A lone goroutine is taken only once its P has not
+// switched for a moment: so a chatty pair stays on one core, and yet long stages overlap.
+//
+// Where the work is so fine that moving it costs more than running it, the searcher naps. It still counts as searching,
+// so nobody pays for waking it, and the busy P can go solo. A nap lasts at most a millisecond.
+#pragma once
+
+#include "sched/processor.hpp"
+#include "sched/section.hpp"
+
+namespace gort::detail {
+
+/// For a worker on its own stack. True if there may be work on its P now; false if it should rest.
+/// Either way the P may be left counted as searching.
+bool search_for_work(section& inside, nanoseconds now) noexcept;
+
+/// Wakes the searcher that naps, if any.
+void end_nap(scheduler& home) noexcept;
+
+}  // namespace gort::detail

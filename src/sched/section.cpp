@@ -1,0 +1,45 @@
+#include "sched/section.hpp"
+
+#include "sched/scheduler.hpp"
+#include "sched/switching.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+void read_terms(scheduler& home, thread_record& thread) noexcept {
+    const lease::terms terms = thread.hold.settle();
+    thread.held = terms.held;
+    thread.mode = terms.mode;
+    if (terms.mode == sharing::shared && home.solo.pass(thread.hold) && terms.held == nullptr) home.note_solo_broken();
+    if (terms.changed) terms.held->countdown = 0;
+}
+
+}  // namespace
+
+thread_record& section::settle(thread_record& thread, entry kind) noexcept {
+    if (thread.hold.depth() > 1) return thread;  // The outer section's terms hold until it ends.
+    scheduler& home = the_scheduler();
+    read_terms(home, thread);
+    if (!thread.is_worker || kind == entry::at_once) return thread;
+    if (thread.held != nullptr && !thread.held->is_overdue()) return thread;
+
+    if (thread.held == nullptr && kind == entry::may_switch && home.staff.rejoin(thread)) {
+        read_terms(home, thread);
+        if (thread.held != nullptr) return thread;
+    }
+    if (kind == entry::may_switch && !thread.must_stay()) {
+        section inside(thread, inherited{});
+        if (thread.held != nullptr) home.preemptions.fetch_add(1, std::memory_order_relaxed);
+        go_to_back(inside);
+        inside.leave_open();
+        return inside.thread();
+    }
+    if (thread.held != nullptr || thread.owes_stop.load(std::memory_order_relaxed)) {
+        home.staff.give_way(thread);
+        read_terms(home, thread);
+    }
+    return thread;
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,119 @@
+#include "sched/timer_queue.hpp"
+
+#include <algorithm>
+
+#include "os/memory.hpp"
+#include "sched/runtime_lock.hpp"
+#include "sched/section.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+constexpr std::uint32_t arity = 4;
+constexpr std::uint32_t smallest_capacity = 4096;  // Pages that are not touched cost nothing.
+
+}  // namespace
+
+timer_queue::~timer_queue() {
+    if (heap_ != nullptr) unmap(heap_, capacity_ * sizeof(entry));
+}
+
+void timer_queue::add(timer_node& timer, sharing mode) noexcept {
+    const runtime_lock guard(lock_, mode);
+    insert(timer);
+}
+
+bool timer_queue::cancel(timer_node& timer, sharing mode) noexcept {
+    // Acquire pairs with the release in fire_due: a timer that is pending nowhere has finished firing.
+    while (timer_queue* queue = timer.queue.load(std::memory_order_acquire)) {
+        const runtime_lock guard(queue->lock_, mode);
+        if (timer.queue.load(std::memory_order_relaxed) != queue) continue;
+        queue->erase(timer.heap_index);
+        timer.queue.store(nullptr, std::memory_order_relaxed);
+        return true;
+    }
+    return false;
+}
+
+void timer_queue::fire_due(section& inside, nanoseconds now, goroutine_list& woken) noexcept {
+    int left = 512;  // So that others get at the lock, and the woken get to run.
+    for (backoff waiting; left > 0 && earliest() <= now;) {
+        timer_node::result result = timer_node::result::done;
+        {
+            const runtime_lock guard(lock_, inside.mode());
+            for (; left > 0 && earliest() <= now; --left) {
+                timer_node& timer = *heap_[0].timer;
+                result = timer.fire(timer, inside, now, woken);
+                if (result == timer_node::result::busy) break;
+                if (result == timer_node::result::again) {
+                    settle({timer.when, &timer}, 0);
+                } else {
+                    erase(0);
+                    timer.queue.store(nullptr, std::memory_order_release);
+                }
+            }
+        }
+        if (result == timer_node::result::busy) waiting.pause();
+    }
+}
+
+void timer_queue::move_all_to(timer_queue& heir, sharing mode) noexcept {
+    const runtime_lock own_guard(lock_, mode);
+    const runtime_lock heir_guard(heir.lock_, mode);
+    while (size() > 0) {
+        timer_node& timer = *heap_[size() - 1].timer;
+        erase(size() - 1);
+        heir.insert(timer);
+    }
+}
+
+void timer_queue::insert(timer_node& timer) noexcept {
+    const std::uint32_t count = size();
+    if (count == capacity_) [[unlikely]]
+        resize(std::max(2 * capacity_, smallest_capacity));
+    size_.store(count + 1, std::memory_order_relaxed);
+    timer.queue.store(this, std::memory_order_release);
+    settle({timer.when, &timer}, count);
+}
+
+void timer_queue::erase(std::uint32_t index) noexcept {
+    const std::uint32_t count = size() - 1;
+    size_.store(count, std::memory_order_relaxed);
+    if (index != count) settle(heap_[count], index);
+    if (count == 0) earliest_.store(never, std::memory_order_relaxed);
+    if (capacity_ > smallest_capacity && count < capacity_ / 4) [[unlikely]]
+        resize(capacity_ / 2);
+}
+
+/// Puts `moving` where it belongs, starting from the hole at `index`.
+void timer_queue::settle(entry moving, std::uint32_t index) noexcept {
+    const auto put = [this](entry placed, std::uint32_t place) {
+        heap_[place] = placed;
+        placed.timer->heap_index = place;
+    };
+    while (index > 0 && moving.when < heap_[(index - 1) / arity].when) {
+        const std::uint32_t parent = (index - 1) / arity;
+        put(heap_[parent], index);
+        index = parent;
+    }
+    const std::size_t count = size();
+    for (std::size_t first = 0; (first = std::size_t{index} * arity + 1) < count;) {
+        const entry* least =
+            std::ranges::min_element(heap_ + first, heap_ + std::min(first + arity, count), {}, &entry::when);
+        if (least->when >= moving.when) break;
+        put(*least, index);
+        index = static_cast<std::uint32_t>(least - heap_);
+    }
+    put(moving, index);
+    earliest_.store(heap_[0].when, std::memory_order_relaxed);
+}
+
+void timer_queue::resize(std::uint32_t capacity) noexcept {
+    const std::size_t bytes = capacity * sizeof(entry);
+    heap_ = reinterpret_cast<entry*>(heap_ == nullptr ? map(bytes, "timers")
+                                                      : remap(heap_, capacity_ * sizeof(entry), bytes, "timers"));
+    capacity_ = capacity;
+}
+
+}  // namespace gort::detail

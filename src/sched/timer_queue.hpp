@@ -1,0 +1,58 @@
+// timer_queue.hpp: a P's pending timers, in a 4-ary heap. Any section may add, cancel or run them.
+//
+// Invariant: a timer fires under the queue's lock, so once `cancel` has returned it is not firing and never will.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include <gort/detail/wait.hpp>
+
+#include "sched/goroutine.hpp"
+#include "sched/sharing.hpp"
+
+namespace gort::detail {
+
+class timer_queue {
+public:
+    timer_queue() = default;
+    ~timer_queue();
+    timer_queue(const timer_queue&) = delete;
+    timer_queue& operator=(const timer_queue&) = delete;
+
+    /// `timer` is pending nowhere, and has its `when` and `fire`.
+    void add(timer_node& timer, sharing mode) noexcept;
+
+    /// True if it was pending, wherever that was.
+    static bool cancel(timer_node& timer, sharing mode) noexcept;
+
+    /// Fires a batch of those that are due by `now`, earliest first, and appends whom they wake to `woken`.
+    void fire_due(section& inside, nanoseconds now, goroutine_list& woken) noexcept;
+
+    /// Nobody may move timers out of `heir` meanwhile.
+    void move_all_to(timer_queue& heir, sharing mode) noexcept;
+
+    /// `never` if there is none. Anyone may ask, at any time.
+    nanoseconds earliest() const noexcept { return earliest_.load(std::memory_order_relaxed); }
+    std::uint32_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
+
+private:
+    /// The time is repeated here so that sifting compares without touching the timers.
+    struct entry {
+        nanoseconds when;
+        timer_node* timer;
+    };
+
+    void insert(timer_node& timer) noexcept;
+    void erase(std::uint32_t index) noexcept;
+    void settle(entry moving, std::uint32_t index) noexcept;
+    void resize(std::uint32_t capacity) noexcept;
+
+    lock_word lock_;  ///< Guards writes to the rest, and the pending timers.
+    std::atomic<std::uint32_t> size_{0};
+    std::uint32_t capacity_ = 0;
+    entry* heap_ = nullptr;
+    std::atomic<nanoseconds> earliest_{never};
+};
+
+}  // namespace gort::detail

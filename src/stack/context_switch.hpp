@@ -1,0 +1,77 @@
+// context_switch.hpp: the jump from one stack to another, and the per-thread state that has to travel with it.
+//
+// The jump is Boost.Context's fcontext, which no other file names.
+// Rejected: our own assembly. It was 3% faster, and inlined it corrupted AVX-512 registers.
+#pragma once
+
+#include <cxxabi.h>
+
+#include <boost/context/detail/fcontext.hpp>
+#include <cfenv>
+#include <cstddef>
+#include <cstdint>
+
+#include "stack/sanitizer_notes.hpp"
+
+namespace gort::detail {
+
+/// Where a stack that is not running left off.
+using saved_context = boost::context::detail::fcontext_t;
+
+/// What a stack learns on being jumped to: `fctx` is where the jumper left off, and `data` is its message.
+using arrival = boost::context::detail::transfer_t;
+
+/// The floating-point rounding mode and traps.
+class floating_point_mode {
+public:
+    static floating_point_mode current() noexcept {
+        floating_point_mode mode;
+        fegetmode(&mode.words_);
+        return mode;
+    }
+
+    void apply() const noexcept {
+#if defined(__x86_64__)
+        // fesetmode first reads the status flags, which takes 4 ns; these two take one.
+        asm volatile("ldmxcsr %0\n\tfldcw %1" : : "m"(words_.__mxcsr), "m"(words_.__control_word));
+#else
+        fesetmode(&words_);
+#endif
+    }
+
+private:
+    femode_t words_{};
+};
+
+/// A context that will call `entry`, which must never return, on the stack that ends at `top`.
+inline saved_context make_context(std::byte* top, std::size_t size, void (*entry)(arrival)) noexcept {
+    return boost::context::detail::make_fcontext(top, size, entry);
+}
+
+/// Leaves the stack `from` for `target`, and returns when something jumps back.
+[[gnu::always_inline]] inline arrival jump(sanitizer_notes& from, saved_context target, const sanitizer_notes& to,
+                                           void* message) noexcept {
+#if !defined(__x86_64__)
+    const floating_point_mode mode = floating_point_mode::current();  // Only on x86 does fcontext keep it.
+#endif
+    from.leave_for(to);
+    const arrival back = boost::context::detail::jump_fcontext(target, message);
+    from.arrive();
+#if !defined(__x86_64__)
+    mode.apply();
+#endif
+    return back;
+}
+
+/// A thread's exceptions in flight, laid out as the Itanium C++ ABI's __cxa_eh_globals.
+struct exception_state {
+    /// Call this once for each thread: the compiler takes the function behind it for a constant.
+    static exception_state* of_this_thread() noexcept;
+
+    bool is_empty() const noexcept { return caught == nullptr && uncaught == 0; }
+
+    void* caught = nullptr;
+    unsigned int uncaught = 0;
+};
+
+}  // namespace gort::detail

@@ -1,0 +1,88 @@
+// sanitizer_notes.hpp: tells AddressSanitizer and ThreadSanitizer about stacks and the switches between them.
+//
+// In a plain build all of this is empty, and takes no space.
+#pragma once
+
+#include <cstddef>
+
+#ifdef __has_feature
+#define GORT_HAS_FEATURE(feature) __has_feature(feature)
+#else
+#define GORT_HAS_FEATURE(feature) 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || GORT_HAS_FEATURE(address_sanitizer)
+#define GORT_ADDRESS_SANITIZER 1
+#include <sanitizer/asan_interface.h>
+#include <sanitizer/lsan_interface.h>
+#elif defined(__SANITIZE_THREAD__) || GORT_HAS_FEATURE(thread_sanitizer)
+#define GORT_THREAD_SANITIZER 1
+#include <sanitizer/tsan_interface.h>
+#endif
+
+namespace gort::detail {
+
+/// The leak checker looks for pointers in threads' stacks and on the heap. These add and remove our own mappings.
+inline void note_holds_pointers([[maybe_unused]] const void* start, [[maybe_unused]] std::size_t size) noexcept {
+#ifdef GORT_ADDRESS_SANITIZER
+    __lsan_register_root_region(start, size);
+#endif
+}
+
+inline void note_holds_no_pointers([[maybe_unused]] const void* start, [[maybe_unused]] std::size_t size) noexcept {
+#ifdef GORT_ADDRESS_SANITIZER
+    __lsan_unregister_root_region(start, size);
+#endif
+}
+
+/// One stack as a sanitizer knows it.
+class sanitizer_notes {
+public:
+#if defined(GORT_ADDRESS_SANITIZER)
+    void open(void* base, std::size_t size) noexcept {
+        *this = {};
+        base_ = base;
+        size_ = size;
+        note_holds_pointers(base, size);
+    }
+    void open_for_this_thread() noexcept {
+        // The only way to ask for a thread's bounds is to come back from a switch.
+        __sanitizer_start_switch_fiber(&fake_stack_, nullptr, 0);
+        __sanitizer_finish_switch_fiber(fake_stack_, &base_, &size_);
+        leave_for(*this);
+        arrive();
+    }
+    void close() noexcept {
+        note_holds_no_pointers(base_, size_);
+        __asan_unpoison_memory_region(base_, size_);
+    }
+    [[gnu::always_inline]] void leave_for(const sanitizer_notes& target) noexcept {
+        __sanitizer_start_switch_fiber(&fake_stack_, target.base_, target.size_);
+    }
+    [[gnu::always_inline]] void arrive() noexcept { __sanitizer_finish_switch_fiber(fake_stack_, nullptr, nullptr); }
+
+private:
+    const void* base_ = nullptr;
+    std::size_t size_ = 0;
+    void* fake_stack_ = nullptr;
+#elif defined(GORT_THREAD_SANITIZER)
+    void open(void* /*base*/, std::size_t /*size*/) noexcept { fiber_ = __tsan_create_fiber(0); }
+    void open_for_this_thread() noexcept { fiber_ = __tsan_get_current_fiber(); }
+    void close() noexcept { __tsan_destroy_fiber(fiber_); }
+    [[gnu::always_inline]] void leave_for(const sanitizer_notes& target) noexcept {
+        __tsan_switch_to_fiber(target.fiber_, 0);
+    }
+    void arrive() noexcept {}
+
+private:
+    void* fiber_ = nullptr;
+#else
+    void open(void* /*base*/, std::size_t /*size*/) noexcept {}
+    void open_for_this_thread() noexcept {}
+    void close() noexcept {}
+    void leave_for(const sanitizer_notes& /*target*/) noexcept {}
+    void arrive() noexcept {}
+#endif
+};
+
+}  // namespace gort::detail

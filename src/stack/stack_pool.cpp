@@ -1,0 +1,145 @@
+#include "stack/stack_pool.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+#include <span>
+
+#include "os/memory.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+constexpr std::size_t slab_size_goal = 20 << 20;
+constexpr std::size_t most_stacks_in_slab = 62;  // With the slab's head, their records fill one page.
+
+constexpr std::uint64_t all_of(const stack_slab& slab) noexcept {
+    return (std::uint64_t{1} << slab.stack_count) - 1;
+}
+
+/// Null if the kernel refuses.
+stack_slab* map_slab(stack_class size_class) noexcept {
+    // The extra page leaves room to stagger the tops. It also makes the stride odd, which spreads them over the TLB.
+    const std::size_t stride = guard_size + round_up(size_of_class(size_class), page_size()) + page_size();
+    const std::size_t count = std::clamp<std::size_t>(slab_size_goal / stride, 1, most_stacks_in_slab);
+    const std::size_t head_size = round_up(sizeof(stack_slab) + count * sizeof(stack), page_size());
+    const std::size_t mapped_size = head_size + count * stride;
+    std::byte* start = try_map(mapped_size);
+    if (start == nullptr) return nullptr;
+    advise(start, mapped_size, MADV_NOHUGEPAGE);
+
+    // Writing the head also touches the slab before its first mprotect, without which its pieces never merge again.
+    auto* slab = ::new (start) stack_slab{.stack_count = static_cast<std::uint32_t>(count), .mapped_size = mapped_size};
+    slab->cold = all_of(*slab);
+    for (std::size_t index = 0; index < count; ++index) {
+        std::byte* slot = start + head_size + index * stride;
+        // Tops that all ended at a page boundary would share a few cache sets. A larger offset would push more parked
+        // goroutines onto a second page.
+        const std::size_t stagger = index * 5 % 21 * 64;
+        ::new (slab->stacks() + index)
+            stack{.base = slot + guard_size, .top = slot + stride - stagger, .slab = slab, .size_class = size_class};
+    }
+    return slab;
+}
+
+}  // namespace
+
+stack* stack_pool::acquire(cache& own, stack_class size_class) noexcept {
+    stack* warm = size_class == default_stack_class ? warm_[size_class].take(own) : warm_[size_class].take();
+    if (warm != nullptr) return warm;
+    stack* cold = take_cold(size_class);
+    if (cold == nullptr) return nullptr;
+    if (cold->guarded_by == guard_kind::none) guards_.install(*cold);
+    cold->notes.open(cold->base, cold->size());
+    bytes_in_use_.fetch_add(size_of_class(size_class), std::memory_order_relaxed);
+    return cold;
+}
+
+stack* stack_pool::take_cold(stack_class size_class) noexcept {
+    std::unique_lock guard(lock_);
+    stack_slab* slab = with_room_[size_class].front();
+    if (slab == nullptr) {
+        guard.unlock();
+        slab = map_slab(size_class);
+        if (slab == nullptr) return nullptr;
+        guard.lock();
+        with_room_[size_class].push_front(*slab);
+    }
+    const int index = std::countr_zero(slab->cold);
+    slab->cold &= slab->cold - 1;
+    slab->stale &= slab->cold;
+    if (slab->cold == 0) with_room_[size_class].remove(*slab);
+    return slab->stacks() + index;
+}
+
+void stack_pool::plan_trim() noexcept {
+    for (stack_class size_class = 0; size_class < stack_class_count; ++size_class) {
+        to_trim_[size_class] = warm_[size_class].count_unused();
+    }
+}
+
+bool stack_pool::trim_some() noexcept {
+    // All stacks go cold before any pages are dropped, so that a whole slab takes one system call.
+    constexpr std::size_t batch = 2048;
+    for (stack_class size_class = 0; size_class < stack_class_count; ++size_class) {
+        std::size_t& left = to_trim_[size_class];
+        if (left == 0) continue;
+        for (std::size_t done = 0; done < batch && left > 0; ++done) {
+            stack* unused = warm_[size_class].take();
+            left = unused == nullptr ? 0 : left - 1;
+            if (unused != nullptr) make_cold(*unused);
+        }
+        return true;
+    }
+    return drop_stale_pages();
+}
+
+bool stack_pool::has_warm_stacks() noexcept {
+    return !std::ranges::all_of(warm_, &warm_pool::is_empty);
+}
+
+void stack_pool::make_cold(stack& unused) noexcept {
+    unused.idle_context.store(nullptr, std::memory_order_relaxed);
+    unused.notes.close();
+    bytes_in_use_.fetch_sub(size_of_class(unused.size_class), std::memory_order_relaxed);
+    stack_slab& slab = *unused.slab;
+    const std::uint64_t bit = std::uint64_t{1} << (&unused - slab.stacks());
+    const std::lock_guard guard(lock_);
+    if (slab.cold == 0) with_room_[unused.size_class].push_back(slab);
+    if (!slab.with_stale_pages.is_linked) with_stale_pages_.push_back(slab);
+    slab.cold |= bit;
+    slab.stale |= bit;
+}
+
+bool stack_pool::drop_stale_pages() noexcept {
+    std::unique_lock guard(lock_);
+    stack_slab* slab = with_stale_pages_.pop_front();
+    if (slab == nullptr) return false;
+    const std::span stacks(slab->stacks(), slab->stack_count);
+    auto& with_room = with_room_[stacks.front().size_class];
+    const bool wholly_cold = slab->cold == all_of(*slab);
+    // While the lock is dropped, nobody may take the stacks whose pages are going.
+    const std::uint64_t stale = std::exchange(slab->stale, 0);
+    slab->cold &= ~stale;
+    if (wholly_cold || slab->cold == 0) with_room.remove(*slab);
+    guard.unlock();
+
+    if (wholly_cold) {
+        for (stack& unused : stacks) guards_.forget(unused);
+        unmap(slab, slab->mapped_size);
+        return true;
+    }
+    for (std::uint64_t left = stale; left != 0; left &= left - 1) {
+        const stack& unused = stacks[static_cast<std::size_t>(std::countr_zero(left))];
+        advise(unused.base, round_up(unused.size(), page_size()), MADV_DONTNEED);
+    }
+    guard.lock();
+    slab->cold |= stale;
+    if (slab->cold != 0 && !slab->with_room.is_linked) with_room.push_front(*slab);
+    return true;
+}
+
+}  // namespace gort::detail

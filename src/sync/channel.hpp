@@ -1,0 +1,204 @@
+// channel.hpp: what happens under a channel's lock.
+//
+// The waker completes the transfer, so values and waiters are both first in, first out, and nobody barges. Unlocking
+// publishes whether a send or a receive could go ahead, so a select and the try_ calls can look without locking.
+//
+// Invariants: live receivers wait only while the buffer is empty, and live senders only while it is full. A move that
+// throws changes nothing, except that the waiter on the other side is woken to try again.
+#pragma once
+
+#include <gort/detail/channel_core.hpp>
+
+#include "sched/runtime_lock.hpp"
+#include "sched/waiter.hpp"
+
+namespace gort::detail {
+
+/// The bits of a channel's lock word, above `lock_word::locked` and `wait_queue::closed`.
+struct channel_state {
+    // A waiter that has been claimed elsewhere counts until somebody drops it, so these two may promise too much.
+    static constexpr std::uint32_t receivable = 4;
+    static constexpr std::uint32_t sendable = 8;
+    static constexpr std::uint32_t timed = 16;    ///< It is a timer_channel, whose value may be due and not there yet.
+    static constexpr std::uint32_t version = 32;  ///< And upwards: counts the changes of the two readiness bits.
+
+    static constexpr std::uint32_t ready_for(direction way) noexcept {
+        return wait_queue::closed | (way == direction::send ? sendable : receivable);
+    }
+
+    /// `state` brought up to date.
+    [[gnu::always_inline]] static std::uint32_t of(const channel_core& channel, std::uint32_t state) noexcept {
+        const std::uint32_t readiness =
+            (channel.count != 0 || channel.senders.first != nullptr ? receivable : 0) |
+            (channel.count != channel.capacity || channel.waiters.first != nullptr ? sendable : 0);
+        const std::uint32_t change = (state ^ readiness) & (receivable | sendable);
+        return (state ^ change) + (change != 0 ? version : 0);
+    }
+};
+
+inline wait_list& waiters_for(channel_core& channel, direction way) noexcept {
+    return way == direction::send ? channel.senders : channel.waiters;
+}
+
+/// Whom an operation has claimed. It wakes them when it goes, so it is declared before the lock.
+class claimed_waiters {
+public:
+    explicit claimed_waiters(section& inside) noexcept : inside_(inside) {}
+    claimed_waiters(const claimed_waiters&) = delete;
+    claimed_waiters& operator=(const claimed_waiters&) = delete;
+    [[gnu::always_inline]] ~claimed_waiters() {
+        if (first_ != nullptr) wake_chain(inside_, *first_);
+    }
+
+    /// There is more than one only after a move has thrown, so their order does not matter.
+    void add(goroutine& claimed) noexcept { claimed.next = std::exchange(first_, &claimed); }
+
+    /// Leaves the waking to the caller.
+    void move_to(goroutine_list& woken) noexcept {
+        while (first_ != nullptr) woken.push(*std::exchange(first_, first_->next));
+    }
+
+    section& inside() const noexcept { return inside_; }
+
+private:
+    static void wake_chain(section& inside, goroutine& first) noexcept;
+
+    section& inside_;
+    goroutine* first_ = nullptr;
+};
+
+[[gnu::always_inline]] inline void* slot_at(channel_core& channel, std::size_t offset) noexcept {
+    std::size_t index = channel.head + offset;
+    if (index >= channel.capacity) index -= channel.capacity;
+    return channel.slots + index * channel.elements->size;
+}
+
+/// Claims the oldest of `list`, and calls `transfer(its value)`. False if nobody waits.
+template <class Transfer>
+[[gnu::always_inline]] inline bool meet_waiter(wait_list& list, claimed_waiters& claimed, Transfer transfer) {
+    wait_node* other = claim_first(list, claimed.inside().mode());
+    if (other == nullptr) return false;
+    claimed.add(*other->owner);
+    other->outcome = wait_outcome::retry;
+    transfer(other->value);
+    other->outcome = wait_outcome::completed;
+    return true;
+}
+
+/// For a channel that is open. False if it would have to wait.
+[[gnu::always_inline]] inline bool offer_value(channel_core& channel, void* value, claimed_waiters& claimed) {
+    const element_operations& elements = *channel.elements;
+    if (meet_waiter(channel.waiters, claimed, [&](void* optional) { elements.move_to_receiver(optional, value); })) {
+        return true;
+    }
+    if (channel.count == channel.capacity) return false;
+    elements.move_to_slot(slot_at(channel, channel.count), value);
+    ++channel.count;
+    return true;
+}
+
+/// Gives the room that a receive has just made to the oldest sender.
+[[gnu::always_inline]] inline void admit_sender(channel_core& channel, claimed_waiters& claimed) noexcept {
+    const auto store = [&](void* value) {
+        channel.elements->move_to_slot(slot_at(channel, channel.count), value);
+        ++channel.count;
+    };
+    while (channel.senders.first != nullptr) {
+        try {
+            meet_waiter(channel.senders, claimed, store);
+            return;
+        } catch (...) {
+            // That failure is the sender's, which meets it when it tries again. The room goes to the next.
+        }
+    }
+}
+
+/// False if there is none.
+[[gnu::always_inline]] inline bool take_value(channel_core& channel, void* optional, claimed_waiters& claimed) {
+    const element_operations& elements = *channel.elements;
+    if (channel.count == 0) {
+        return meet_waiter(channel.senders, claimed, [&](void* value) { elements.move_to_receiver(optional, value); });
+    }
+    void* oldest = slot_at(channel, 0);
+    elements.move_to_receiver(optional, oldest);
+    if (elements.destroy != nullptr) elements.destroy(oldest);
+    channel.head = channel.head + 1 == channel.capacity ? 0 : channel.head + 1;
+    --channel.count;
+    admit_sender(channel, claimed);
+    return true;
+}
+
+// For timer channels, under their lock. See timer_channel.cpp.
+/// Puts the value in, if it is due.
+void feed_timer_channel(channel_core& channel, section& inside, goroutine_list& woken) noexcept;
+/// Keeps the timer pending for just as long as somebody waits.
+void update_timer_channel(channel_core& channel, section& inside) noexcept;
+
+/// Holds a channel's lock. At the end it publishes the new state, unlocks, and then wakes whom it has claimed.
+class locked_channel {
+public:
+    [[gnu::always_inline]] locked_channel(section& inside, channel_core& channel) noexcept
+        : claimed_(inside), guard_(channel.lock, inside.mode()), channel_(channel) {}
+    [[gnu::always_inline]] ~locked_channel() {
+        if (is_timed()) [[unlikely]]
+            update_timer_channel(channel_, claimed_.inside());
+        guard_.state = channel_state::of(channel_, guard_.state);
+    }
+    locked_channel(const locked_channel&) = delete;
+    locked_channel& operator=(const locked_channel&) = delete;
+
+    bool is_closed() const noexcept { return (guard_.state & wait_queue::closed) != 0; }
+
+    /// `completed`, `closed` or `pending`. Throws what a move throws.
+    [[gnu::always_inline]] wait_outcome attempt(direction way, void* value) {
+        if (way == direction::send) {
+            if (is_closed()) [[unlikely]]
+                return wait_outcome::closed;
+            return offer_value(channel_, value, claimed_) ? wait_outcome::completed : wait_outcome::pending;
+        }
+        feed();
+        if (take_value(channel_, value, claimed_)) return wait_outcome::completed;
+        return is_closed() ? wait_outcome::closed : wait_outcome::pending;
+    }
+
+    /// Brings a timer channel up to the present.
+    [[gnu::always_inline]] void feed() noexcept {
+        if (!is_timed()) [[likely]]
+            return;
+        goroutine_list woken;
+        feed_timer_channel(channel_, claimed_.inside(), woken);
+        while (goroutine* each = woken.pop()) claimed_.add(*each);
+    }
+
+    /// Appends every waiter to `woken`, for the caller to wake after unlocking. False if it was closed already.
+    bool close(goroutine_list& woken) noexcept {
+        if (is_closed()) return false;
+        guard_.state |= wait_queue::closed;
+        claim_all(channel_.waiters, wait_outcome::closed, claimed_.inside().mode(), woken);
+        claim_all(channel_.senders, wait_outcome::closed, claimed_.inside().mode(), woken);
+        return true;
+    }
+
+private:
+    bool is_timed() const noexcept { return (guard_.state & channel_state::timed) != 0; }
+
+    claimed_waiters claimed_;
+    runtime_lock guard_;
+    channel_core& channel_;
+};
+
+/// The channel's state as of some moment during the call.
+[[gnu::always_inline]] inline std::uint32_t look_at(section& inside, channel_core& channel) noexcept {
+    const std::uint32_t state = read_unlocked(channel.lock);
+    if ((state & channel_state::timed) == 0) [[likely]]
+        return state;
+    locked_channel(inside, channel).feed();
+    return read_unlocked(channel.lock);
+}
+
+/// True if that was the last reference. Then the caller has to `dispose` of it, outside the section.
+inline bool drop_reference(section& inside, channel_core& channel) noexcept {
+    return fetch_add(channel.references, ~std::uint32_t{0}, inside.mode()) == 1;
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,57 @@
+// delayed_call.cpp: after_func, a timer that starts a goroutine.
+//
+// Invariant: a pending timer holds one reference, which goes to the goroutine that it starts, or with whoever stops it.
+#include <gort/time.hpp>
+
+#include "sched/bubble.hpp"
+#include "sched/locals.hpp"
+#include "sched/spawn.hpp"
+#include "sync/channel.hpp"
+
+namespace gort::detail {
+
+[[gnu::noinline]] delayed_call::delayed_call(const body_operations& body, const options* settings)
+    : channel_core([](channel_core* core) noexcept { delete static_cast<delayed_call*>(core); }),
+      body_(body),
+      name_(settings != nullptr ? settings->name : std::string()),
+      stack_class_(stack_class_for(settings)),
+      creation_site_(__builtin_return_address(0)),
+      creator_(this_thread().current->id.load(std::memory_order_relaxed)) {
+    fire = start;
+    if (!this_thread().is_worker) the_scheduler().start();
+}
+
+void delayed_call::name_goroutine() const {
+    if (!name_.empty()) set_name(*this_thread().current, name_);
+}
+
+bool delayed_call::stop() noexcept {
+    section inside;
+    const runtime_lock guard(lock, inside.mode());
+    const bool was_pending = timer_queue::cancel(*this, inside.mode());
+    if (was_pending) drop_reference(inside, *this);  // Never the last, since the caller has one.
+    return was_pending;
+}
+
+bool delayed_call::restart(nanoseconds delay) {
+    const nanoseconds due = later_by(now_in(home), delay);
+    section inside;
+    const runtime_lock guard(lock, inside.mode());
+    const bool was_pending = timer_queue::cancel(*this, inside.mode());
+    if (!was_pending) fetch_add(references, std::uint32_t{1}, inside.mode());
+    when = due;
+    the_scheduler().add_timer(inside, *this, home);
+    return was_pending;
+}
+
+timer_node::result delayed_call::start(timer_node& timer, section& inside, nanoseconds /*now*/,
+                                       goroutine_list& woken) noexcept {
+    auto& self = static_cast<delayed_call&>(timer);
+    goroutine& caller =
+        create_goroutine(inside, self.body_, self.stack_class_, {self.creator_, self.creation_site_, self.home});
+    self.make_body(caller.body);
+    woken.push(caller);
+    return result::done;
+}
+
+}  // namespace gort::detail
