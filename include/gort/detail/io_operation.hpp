@@ -1,0 +1,163 @@
+// io_operation.hpp: a call on a descriptor, as waits that alternate with tries of its system call.
+//
+// A goroutine or thread calls `complete`. A coroutine awaits `start` and `resume` in place of `run`, and passes each
+// outcome to `advance` until that says true.
+//
+// Invariant: a wait that ends `completed` has the lane's turn, and keeps the descriptor's number from being closed
+// until `advance`. An operation that is parked keeps no number open.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <system_error>
+
+#include <gort/buffer.hpp>
+#include <gort/detail/wait.hpp>
+
+namespace gort::detail {
+
+struct descriptor;
+
+enum class descriptor_kind : std::uint8_t {
+    tcp,
+    stream_socket,
+    packet_socket,
+    pipe,
+    device,  ///< Anything else that epoll may take.
+    file,    ///< Always ready, though its calls may block.
+};
+
+/// One life of a descriptor number. It may be used after the close, and then only ever says "closed".
+struct descriptor_ref {
+    descriptor* record = nullptr;
+    std::uint32_t generation = 0;
+    descriptor_kind kind = descriptor_kind::file;
+};
+
+/// What an operation waits for. Operations in one lane take turns.
+enum class io_lane : std::uint8_t { read, write, hang_up };
+
+/// What is known of a lane.
+enum class readiness : std::uint8_t {
+    unknown,    ///< Only the system call can tell.
+    signalled,  ///< An event has come since the last try began.
+    drained,    ///< Nothing can be done until the next event.
+};
+
+class io_operation : public wait_operation {
+public:
+    /// Parks until the operation is over.
+    void complete() {
+        while (!advance(run())) {
+        }
+    }
+
+    /// After each wait, outside any section: tries the system call. False if it has to wait again.
+    bool advance(wait_outcome outcome) noexcept;
+
+    std::error_code error() const noexcept { return error_; }
+    /// The bytes moved, also after a failure.
+    std::size_t count() const noexcept { return count_; }
+
+protected:
+    enum class progress {
+        done,
+        done_and_drained,  ///< And another try would only block.
+        blocked,
+    };
+
+    /// `ctx` may be null.
+    io_operation(descriptor_ref target, io_lane lane, const context* ctx) noexcept
+        : wait_operation(activity::io_wait, ctx != nullptr ? limited_by(*ctx) : wait_limits{}),
+          target_(target),
+          ctx_(ctx),
+          lane_(lane) {}
+    ~io_operation() = default;
+
+    /// Makes the system call, which must not park. `known` is never `drained`.
+    virtual progress try_call(int number, readiness known) noexcept = 0;
+
+    /// For a system call that has failed with `code`: `blocked` for EAGAIN, and otherwise the end of the operation.
+    progress fail(int code) noexcept;
+    void add_count(std::size_t bytes) noexcept { count_ += bytes; }
+    descriptor_kind kind() const noexcept { return target_.kind; }
+    io_lane lane() const noexcept { return lane_; }
+
+private:
+    wait_outcome attempt(section& inside, goroutine* self) final;
+    void withdraw(section& inside, const wait_node* winner) noexcept final;
+    void leave(readiness learnt) noexcept;
+
+    descriptor_ref target_;
+    const context* ctx_;
+    std::error_code error_;
+    std::size_t count_ = 0;
+    wait_node node_{};
+    wait_list* enlisted_in_ = nullptr;
+    io_lane lane_;
+    readiness known_ = readiness::unknown;
+    bool holds_number_ = false;
+    bool is_overdue_ = false;  ///< The deadline itself has passed, and not just the timer for an older one.
+};
+
+/// Room for any socket address, as the kernel lays it out.
+struct socket_address {
+    alignas(8) std::byte storage[128];  // NOLINT(*-c-arrays)
+    std::uint32_t size = 0;
+};
+
+class read_operation final : public io_operation {
+public:
+    /// `sender`, if given, is told where a datagram came from.
+    read_operation(descriptor_ref source, const context* ctx, mutable_buffer buffer,
+                   socket_address* sender = nullptr) noexcept
+        : io_operation(source, io_lane::read, ctx), buffer_(buffer), sender_(sender) {}
+
+private:
+    progress try_call(int number, readiness known) noexcept override;
+
+    mutable_buffer buffer_;
+    socket_address* sender_;
+};
+
+class write_operation final : public io_operation {
+public:
+    /// Writes `first` and then all of `rest`, to `receiver` if that is given.
+    write_operation(descriptor_ref sink, const context* ctx, const_buffer first,
+                    std::span<const const_buffer> rest = {}, const socket_address* receiver = nullptr) noexcept
+        : io_operation(sink, io_lane::write, ctx), first_(first), rest_(rest), receiver_(receiver) {}
+
+private:
+    progress try_call(int number, readiness known) noexcept override;
+    std::ptrdiff_t write_once(int number) const noexcept;
+    bool skip(std::size_t bytes) noexcept;
+
+    const_buffer first_;
+    std::span<const const_buffer> rest_;
+    const socket_address* receiver_;
+};
+
+class accept_operation final : public io_operation {
+public:
+    accept_operation(descriptor_ref listening, const context* ctx) noexcept
+        : io_operation(listening, io_lane::read, ctx) {}
+
+    int accepted = -1;  ///< For `io_access::finish` to take over.
+    socket_address peer;
+
+private:
+    progress try_call(int number, readiness known) noexcept override;
+};
+
+/// Waits until a call in `lane` would not block, and makes none.
+class readiness_operation final : public io_operation {
+public:
+    readiness_operation(descriptor_ref target, const context* ctx, io_lane lane) noexcept
+        : io_operation(target, lane, ctx) {}
+
+private:
+    progress try_call(int number, readiness known) noexcept override;
+};
+
+}  // namespace gort::detail

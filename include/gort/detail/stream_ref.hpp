@@ -1,0 +1,89 @@
+// stream_ref.hpp: any reader or writer behind one pointer, so that what works on streams is compiled once.
+//
+// A stream need have only the plain form of its call. A context that it does not take is looked at before each call,
+// and an error code that it does not take is filled from its exception.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <system_error>
+
+#include <gort/buffer.hpp>
+#include <gort/context.hpp>
+
+namespace gort::detail {
+
+/// False, having reported it as the failure of `verb`, if the call's context is done.
+bool may_proceed(io_call call, const char* verb);
+
+struct reading {
+    using buffer = mutable_buffer;
+    static constexpr const char* verb = "read";
+    template <class Stream, class... Arguments>
+    auto operator()(Stream& stream, Arguments&... arguments) const -> decltype(stream.read(arguments...)) {
+        return stream.read(arguments...);
+    }
+};
+
+struct writing {
+    using buffer = const_buffer;
+    static constexpr const char* verb = "write";
+    template <class Stream, class... Arguments>
+    auto operator()(Stream& stream, Arguments&... arguments) const -> decltype(stream.write(arguments...)) {
+        return stream.write(arguments...);
+    }
+};
+
+template <class Direction>
+class stream_ref {
+public:
+    using buffer = typename Direction::buffer;
+
+    template <class Stream>
+    static stream_ref to(Stream& stream) noexcept {
+        return stream_ref(std::addressof(stream), forward<Stream>);
+    }
+
+    std::size_t operator()(io_call call, buffer bytes) const { return transfer_(stream_, call, bytes); }
+
+private:
+    using transfer = std::size_t (*)(const void*, io_call, buffer);
+
+    stream_ref(const void* stream, transfer function) noexcept : stream_(stream), transfer_(function) {}
+
+    template <class Stream>
+    static std::size_t forward(const void* erased, io_call call, buffer bytes) {
+        Stream& stream = *const_cast<Stream*>(static_cast<const Stream*>(erased));  // NOLINT(*-const-cast): as it was.
+        if constexpr (std::invocable<Direction, Stream&, const context&, buffer&>) {
+            if (call.ctx != nullptr) return with_error(call.error, stream, *call.ctx, bytes);
+        } else if (!may_proceed(call, Direction::verb)) {
+            return 0;
+        }
+        return with_error(call.error, stream, bytes);
+    }
+
+    template <class... Arguments>
+    static std::size_t with_error(error_out error, Arguments&... arguments) {
+        if (error.target() == nullptr) return Direction{}(arguments...);
+        error.clear();
+        if constexpr (std::invocable<Direction, Arguments&..., std::error_code&>) {
+            return Direction{}(arguments..., *error.target());
+        } else {
+            try {
+                return Direction{}(arguments...);
+            } catch (const std::system_error& failure) {
+                *error.target() = failure.code();
+                return 0;
+            }
+        }
+    }
+
+    const void* stream_;
+    transfer transfer_;
+};
+
+using reader_ref = stream_ref<reading>;
+using writer_ref = stream_ref<writing>;
+
+}  // namespace gort::detail
