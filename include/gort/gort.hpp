@@ -2,6 +2,8 @@
 #pragma once
 
 #include <gort/chan.hpp>
+#include <gort/context.hpp>
+#include <gort/error.hpp>
 #include <gort/future.hpp>
 #include <gort/goroutine.hpp>
 #include <gort/local.hpp>

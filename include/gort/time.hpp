@@ -66,6 +66,8 @@ class delayed_call : public channel_core, private timer_node {
 public:
     bool stop() noexcept;
     bool restart(nanoseconds delay);
+    /// For a call that has never been pending.
+    static void start_now(shared_core<delayed_call> call) noexcept;
 
 protected:
     delayed_call(const body_operations& body, const options* settings);
@@ -196,15 +198,22 @@ private:
 namespace detail {
 
 template <class Function>
-[[gnu::always_inline]] inline delayed_function delay_call(const options* settings, nanoseconds delay,
-                                                          Function&& function) {
+[[gnu::always_inline]] inline shared_core<delayed_call> make_delayed_call(const options* settings,
+                                                                          Function&& function) {
     using stored = std::decay_t<Function>;
     static_assert(std::is_invocable_v<stored&>, "gort: after_func needs a function that takes no arguments");
-    shared_core<delayed_call> call;
     if constexpr (std::is_invocable_v<stored&>) {
-        call = shared_core<delayed_call>(new delayed_call_of<stored>(settings, std::forward<Function>(function)));
-        call->restart(delay);
+        return shared_core<delayed_call>(new delayed_call_of<stored>(settings, std::forward<Function>(function)));
+    } else {
+        return {};
     }
+}
+
+template <class Function>
+[[gnu::always_inline]] inline delayed_function delay_call(const options* settings, nanoseconds delay,
+                                                          Function&& function) {
+    shared_core<delayed_call> call = make_delayed_call(settings, std::forward<Function>(function));
+    call->restart(delay);
     return delayed_function(std::move(call));
 }
 

@@ -40,20 +40,23 @@ void timer_queue::fire_due(section& inside, nanoseconds now, goroutine_list& wok
     int left = 512;  // So that others get at the lock, and the woken get to run.
     for (backoff waiting; left > 0 && earliest() <= now;) {
         timer_node::result result = timer_node::result::done;
+        timer_node* unfinished = nullptr;
         {
             const runtime_lock guard(lock_, inside.mode());
-            for (; left > 0 && earliest() <= now; --left) {
+            for (; left > 0 && earliest() <= now && unfinished == nullptr; --left) {
                 timer_node& timer = *heap_[0].timer;
                 result = timer.fire(timer, inside, now, woken);
                 if (result == timer_node::result::busy) break;
                 if (result == timer_node::result::again) {
                     settle({timer.when, &timer}, 0);
                 } else {
+                    if (result == timer_node::result::unlock_first) unfinished = &timer;
                     erase(0);
                     timer.queue.store(nullptr, std::memory_order_release);
                 }
             }
         }
+        if (unfinished != nullptr) unfinished->fire(*unfinished, inside, now, woken);
         if (result == timer_node::result::busy) waiting.pause();
     }
 }

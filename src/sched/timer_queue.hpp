@@ -1,6 +1,7 @@
 // timer_queue.hpp: a P's pending timers, in a 4-ary heap. Any section may add, cancel or run them.
 //
 // Invariant: a timer fires under the queue's lock, so once `cancel` has returned it is not firing and never will.
+// An action that asks for `unlock_first` has to keep its timer alive by other means.
 #pragma once
 
 #include <atomic>

@@ -44,6 +44,13 @@ bool delayed_call::restart(nanoseconds delay) {
     return was_pending;
 }
 
+void delayed_call::start_now(shared_core<delayed_call> call) noexcept {
+    section inside;
+    goroutine_list started;
+    start(*call.detach(), inside, 0, started);
+    wake_all(inside, started);
+}
+
 timer_node::result delayed_call::start(timer_node& timer, section& inside, nanoseconds /*now*/,
                                        goroutine_list& woken) noexcept {
     auto& self = static_cast<delayed_call&>(timer);

@@ -130,6 +130,9 @@ public:
         return shared_core(core);
     }
 
+    /// Hands its reference to the caller.
+    Core* detach() noexcept { return std::exchange(core_, nullptr); }
+
     Core* get() const noexcept { return core_; }
     Core* operator->() const noexcept { return core_; }
 

@@ -96,6 +96,8 @@ struct timer_node {
         done,
         again,  ///< Keep the timer, for its new `when`.
         busy,   ///< A lock that it needs is taken: call again once the queue's lock has been dropped.
+        /// Take the timer off, drop the queue's lock, and call `fire`, which the action has changed, once more.
+        unlock_first,
     };
     /// Runs under the queue's lock, so it may only try other locks. It appends whom it wakes to `woken`.
     using action = result (*)(timer_node&, section&, nanoseconds now, goroutine_list& woken) noexcept;

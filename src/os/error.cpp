@@ -1,0 +1,46 @@
+// error.cpp: the category of gort::errc.
+#include <gort/error.hpp>
+
+#include <string>
+
+namespace gort {
+
+namespace {
+
+class category final : public std::error_category {
+public:
+    const char* name() const noexcept override { return "gort"; }
+
+    std::string message(int value) const override {
+        switch (static_cast<errc>(value)) {
+            case errc::canceled:
+                return "context canceled";
+            case errc::deadline_exceeded:
+                return "context deadline exceeded";
+            case errc::closed:
+                return "use of a closed object";
+        }
+        return "unknown gort error " + std::to_string(value);
+    }
+
+    std::error_condition default_error_condition(int value) const noexcept override {
+        if (value == static_cast<int>(errc::canceled)) return std::errc::operation_canceled;
+        if (value == static_cast<int>(errc::deadline_exceeded)) return std::errc::timed_out;
+        return {value, *this};
+    }
+};
+
+/// Never destroyed, so that the destructors of globals can still use error codes.
+constinit const union lasting_category {
+    constexpr lasting_category() : instance() {}
+    ~lasting_category() {}  // NOLINT(modernize-use-equals-default): that would be deleted.
+    category instance;
+} lasting;
+
+}  // namespace
+
+const std::error_category& error_category() noexcept {
+    return lasting.instance;
+}
+
+}  // namespace gort
