@@ -1,13 +1,21 @@
 // gort.hpp: all of gort but <gort/co.hpp>, <gort/http.hpp>, <gort/testing.hpp> and <gort/tls.hpp>.
 #pragma once
 
+#include <gort/barrier.hpp>
 #include <gort/chan.hpp>
+#include <gort/condition_variable.hpp>
 #include <gort/context.hpp>
 #include <gort/error.hpp>
 #include <gort/future.hpp>
 #include <gort/goroutine.hpp>
+#include <gort/latch.hpp>
 #include <gort/local.hpp>
+#include <gort/mutex.hpp>
+#include <gort/once.hpp>
+#include <gort/per_proc.hpp>
 #include <gort/select.hpp>
+#include <gort/semaphore.hpp>
+#include <gort/shared_mutex.hpp>
 #include <gort/thread.hpp>
 #include <gort/time.hpp>
 #include <gort/wait_group.hpp>

@@ -1,0 +1,58 @@
+// queued_wait.hpp: what the waits of the locks have in common: one node on one queue, and the standard's time limits.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <type_traits>
+
+#include <gort/detail/wait.hpp>
+
+namespace gort::detail {
+
+class queue_guard;
+
+/// In the lock word of a queue that a `queue_guard` looks after: its list is not empty.
+inline constexpr std::uint32_t awaited = 4;
+
+/// A wait for something that one queue's lock guards.
+class queued_wait : public wait_operation {
+protected:
+    // NOLINTNEXTLINE(*.UninitializedObject): the node is filled in only by a wait that needs it.
+    queued_wait(wait_queue& queue, activity reason, wait_limits limits) noexcept
+        : wait_operation(reason, limits), queue_(queue) {}
+    ~queued_wait() = default;
+
+    /// Under the lock, for an attempt that cannot go ahead: puts `self`, unless null, last on `list`.
+    wait_outcome enlist(wait_list& list, goroutine* self) noexcept;
+
+    void withdraw(section& inside, const wait_node* winner) noexcept override;
+
+    wait_queue& queue_;
+    wait_node node_;
+};
+
+template <class Rep, class Period>
+constexpr wait_limits limits_for(const std::chrono::duration<Rep, Period>& length) noexcept {
+    return wait_limits::after(to_nanoseconds(length));
+}
+
+/// A clock other than `steady_clock` is read once, so setting it later does not move the limit.
+template <class Clock, class Duration>
+wait_limits limits_until(const std::chrono::time_point<Clock, Duration>& point) {
+    if constexpr (std::is_same_v<Clock, std::chrono::steady_clock>) {
+        return wait_limits::until(to_nanoseconds(point));
+    } else {
+        using wide = std::chrono::duration<long double, std::nano>;  // Holds any clock's min() and max().
+        return limits_for(wide(point.time_since_epoch()) - wide(Clock::now().time_since_epoch()));
+    }
+}
+
+/// The same limits, counted from now, so that several waits can share them.
+wait_limits starting_now(wait_limits limits) noexcept;
+
+/// Runs an operation, and says whether it went ahead in time.
+inline bool completes(wait_operation&& operation) {
+    return operation.run() == wait_outcome::completed;
+}
+
+}  // namespace gort::detail

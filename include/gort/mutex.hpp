@@ -1,0 +1,81 @@
+// mutex.hpp: a lock that parks the goroutine in place of blocking its thread.
+#pragma once
+
+#include <chrono>
+#include <mutex>
+
+#include <gort/detail/queued_wait.hpp>
+
+namespace gort {
+
+class mutex;
+
+namespace detail {
+
+/// A wait for sole ownership. See sync/ownership.hpp.
+class ownership_wait : public queued_wait {
+protected:
+    using queued_wait::queued_wait;
+    ~ownership_wait() = default;
+
+    wait_outcome take_or_enlist(queue_guard& guard, goroutine* self) noexcept;
+
+private:
+    friend struct ownership;
+
+    nanoseconds since_ = 0;  ///< When it first enlisted, in real time; 0 before that.
+};
+
+class lock_operation final : public ownership_wait {
+public:
+    explicit lock_operation(mutex& wanted, wait_limits limits = {}) noexcept;
+
+private:
+    wait_outcome attempt(section& inside, goroutine* self) override;
+};
+
+}  // namespace detail
+
+/// Go's `sync.Mutex`, with the interface of `std::timed_mutex`. It is not recursive and has no owner, so one goroutine
+/// may unlock what another has locked. A newcomer may overtake those who wait, until one of them has waited for 1 ms;
+/// then the lock is handed on in order of arrival.
+class mutex {
+public:
+    constexpr mutex() noexcept = default;
+    mutex(const mutex&) = delete;
+    mutex& operator=(const mutex&) = delete;
+
+    /// Parks until it has the lock.
+    void lock();
+
+    /// The same, but throws `std::system_error(ctx.err())`, without the lock, once `ctx` is done.
+    void lock(const context& ctx) {
+        detail::unless_canceled(ctx, detail::lock_operation(*this, detail::limited_by(ctx)).run());
+    }
+
+    /// Never parks, and fails only if the lock is held.
+    [[nodiscard]] bool try_lock() noexcept;
+
+    /// Parks until it has the lock, or the time has passed: false then.
+    template <class Rep, class Period>
+    [[nodiscard]] bool try_lock_for(const std::chrono::duration<Rep, Period>& length) {
+        return detail::completes(detail::lock_operation(*this, detail::limits_for(length)));
+    }
+    template <class Clock, class Duration>
+    [[nodiscard]] bool try_lock_until(const std::chrono::time_point<Clock, Duration>& deadline) {
+        return detail::completes(detail::lock_operation(*this, detail::limits_until(deadline)));
+    }
+
+    /// Never parks. The next holder may destroy the mutex even before this returns. Fatal if it is not locked.
+    void unlock() noexcept;
+
+private:
+    friend class detail::lock_operation;
+
+    detail::wait_queue queue_;
+};
+
+inline detail::lock_operation::lock_operation(mutex& wanted, wait_limits limits) noexcept
+    : ownership_wait(wanted.queue_, activity::mutex_lock, limits) {}
+
+}  // namespace gort

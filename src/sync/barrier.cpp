@@ -1,0 +1,34 @@
+#include <gort/barrier.hpp>
+
+#include "sync/queue_guard.hpp"
+
+namespace gort::detail {
+
+barrier_core::arrival barrier_core::arrive(std::ptrdiff_t update, bool drops) {
+    if (update <= 0) throw std::invalid_argument("gort::barrier: arrive needs a positive number");
+    {
+        section inside;
+        const queue_guard guard(inside, queue_);
+        if (update <= missing_) {
+            missing_ -= update;
+            if (drops) expected_ -= update;
+            return {phase_, missing_ == 0};
+        }
+    }
+    throw std::logic_error("gort::barrier: more arrivals than this phase expects");
+}
+
+void barrier_core::advance() noexcept {
+    section inside;
+    queue_guard guard(inside, queue_);
+    missing_ = expected_;
+    ++phase_;
+    guard.release_all(wait_outcome::completed);
+}
+
+wait_outcome barrier_core::operation::attempt(section& inside, goroutine* self) {
+    const queue_guard guard(inside, queue_);
+    return core_.phase_ != phase_ ? wait_outcome::completed : enlist(guard.waiters(), self);
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,32 @@
+#include <gort/latch.hpp>
+
+#include "sync/queue_guard.hpp"
+
+namespace gort {
+
+using namespace detail;
+
+wait_outcome latch_operation::attempt(section& inside, goroutine* self) {
+    if (queue_.is_closed()) return wait_outcome::completed;
+    const queue_guard guard(inside, queue_);
+    return guard.any(wait_queue::closed) ? wait_outcome::completed : enlist(guard.waiters(), self);
+}
+
+void latch::count_down(std::ptrdiff_t update) {
+    if (update < 0) throw std::invalid_argument("gort::latch: count_down by a negative number");
+    {
+        section inside;
+        queue_guard guard(inside, queue_);
+        if (update <= count_) {
+            count_ -= update;
+            if (count_ == 0) {
+                guard.set(wait_queue::closed);
+                guard.release_all(wait_outcome::completed);
+            }
+            return;
+        }
+    }
+    throw std::logic_error("gort::latch: count_down below zero");
+}
+
+}  // namespace gort

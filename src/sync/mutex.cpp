@@ -1,0 +1,85 @@
+// mutex.cpp: the mutex's fast paths, which change its word with one compare-and-swap while nobody holds the queue's
+// lock. That is the same as taking the lock, changing the state and dropping it.
+#include <gort/mutex.hpp>
+
+#include "os/fatal.hpp"
+#include "sync/ownership.hpp"
+
+namespace gort {
+
+using namespace detail;
+
+namespace {
+
+[[gnu::always_inline]] inline bool take_if_free(lock_word& word, sharing mode) noexcept {
+    std::uint32_t state = word.bits.load(std::memory_order_relaxed);
+    return (state & (ownership::held | lock_word::locked)) == 0 &&
+           compare_exchange(word.bits, state, state | ownership::held, mode);
+}
+
+[[gnu::noinline]] void lock_slowly(section& inside, mutex& wanted, lock_word& word) {
+    if (ownership::may_spin(inside)) {
+        for (backoff waiting; waiting.is_spinning();) {
+            if ((word.bits.load(std::memory_order_relaxed) & (ownership::starving | awaited)) != 0) break;
+            waiting.pause();
+            if (take_if_free(word, inside.mode())) return;
+        }
+    }
+    lock_operation(wanted).run(inside);
+}
+
+[[gnu::noinline]] void unlock_slowly(section& inside, wait_queue& queue) noexcept {
+    if (queue_guard guard(inside, queue); guard.any(ownership::held)) return ownership::release(guard);
+    fatal("gort::mutex: unlock of unlocked mutex");
+}
+
+}  // namespace
+
+wait_outcome ownership_wait::take_or_enlist(queue_guard& guard, goroutine* self) noexcept {
+    const bool was_woken = since_ != 0;
+    if (was_woken) guard.clear(ownership::waking);
+    if (!guard.any(ownership::held)) {
+        guard.set(ownership::held);
+        return wait_outcome::completed;
+    }
+    if (self == nullptr) return wait_outcome::pending;
+    enlist(guard.waiters(), self);
+    if (was_woken) {
+        guard.waiters().first = &node_;  // It keeps its place.
+        if (monotonic_now() - since_ > ownership::patience) guard.set(ownership::starving);
+    } else {
+        since_ = monotonic_now();
+    }
+    return wait_outcome::pending;
+}
+
+wait_outcome lock_operation::attempt(section& inside, goroutine* self) {
+    queue_guard guard(inside, queue_);
+    return take_or_enlist(guard, self);
+}
+
+void mutex::lock() {
+    section inside(section::entry::may_switch);
+    if (!take_if_free(queue_.lock, inside.mode())) [[unlikely]]
+        lock_slowly(inside, *this, queue_.lock);
+}
+
+bool mutex::try_lock() noexcept {
+    const section inside;
+    while (!take_if_free(queue_.lock, inside.mode())) {
+        if ((read_unlocked(queue_.lock) & ownership::held) != 0) return false;
+    }
+    return true;
+}
+
+void mutex::unlock() noexcept {
+    section inside(section::entry::at_once);  // The worst moment to be preempted.
+    std::uint32_t state = queue_.lock.bits.load(std::memory_order_relaxed);
+    const bool wakes_nobody = state == ownership::held || (state & ~awaited) == (ownership::held | ownership::waking);
+    if (!wakes_nobody || !compare_exchange(queue_.lock.bits, state, state & ~ownership::held, inside.mode()))
+        [[unlikely]] {
+        unlock_slowly(inside, queue_);
+    }
+}
+
+}  // namespace gort

@@ -1,0 +1,47 @@
+// ownership.hpp: who gets a lock next. The rules of `mutex`, which `shared_mutex` applies to its writers.
+//
+// A release frees the lock and wakes the oldest waiter to try again, so a goroutine that is running already may get
+// there first and no time is lost in switching. A waiter that loses after 1 ms of waiting turns the lock `starving`:
+// releases then hand it straight on, and it never looks free.
+//
+// Invariant: while anyone waits, the lock is `held`, or one waiter is `waking` and will make another attempt, even if
+// its time has run out meanwhile.
+#pragma once
+
+#include <gort/mutex.hpp>
+
+#include "sync/queue_guard.hpp"
+
+namespace gort::detail {
+
+struct ownership {
+    static constexpr std::uint32_t held = 8;
+    static constexpr std::uint32_t waking = 16;
+    static constexpr std::uint32_t starving = 32;
+    static constexpr std::uint32_t first_spare_bit = 64;
+
+    static constexpr nanoseconds patience = millisecond;  // Go's figure.
+
+    /// For the holder.
+    static void release(queue_guard& guard) noexcept {
+        if (guard.any(starving) && hand_over(guard)) return;
+        guard.clear(held | starving);
+        if (!guard.any(waking)) guard.set(waking, guard.release_first(guard.waiters(), wait_outcome::retry) != nullptr);
+    }
+
+    /// Whether spinning for a lock can pay: its holder may be running on another CPU.
+    static bool may_spin(const section& inside) noexcept {
+        return inside.mode() == sharing::shared && the_scheduler().cpu_count.load(std::memory_order_relaxed) > 1;
+    }
+
+private:
+    static bool hand_over(queue_guard& guard) noexcept {
+        const wait_node* heir = guard.release_first(guard.waiters(), wait_outcome::completed);
+        if (heir == nullptr) return false;
+        const auto& wait = static_cast<const ownership_wait&>(*static_cast<const queued_wait*>(heir->value));
+        guard.set(starving, guard.has_waiters() && monotonic_now() - wait.since_ > patience);
+        return true;
+    }
+};
+
+}  // namespace gort::detail

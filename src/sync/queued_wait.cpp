@@ -1,0 +1,26 @@
+#include <gort/detail/queued_wait.hpp>
+
+#include "sched/bubble.hpp"
+#include "sync/queue_guard.hpp"
+
+namespace gort::detail {
+
+wait_outcome queued_wait::enlist(wait_list& list, goroutine* self) noexcept {
+    if (self != nullptr) push_back(list, prepare_node(node_, *self, this, is_limited()));
+    return wait_outcome::pending;
+}
+
+void queued_wait::withdraw(section& inside, const wait_node* winner) noexcept {
+    if (winner == &node_) return;
+    const queue_guard guard(inside, queue_);
+    unlink(guard.waiters(), node_);
+}
+
+wait_limits starting_now(wait_limits limits) noexcept {
+    if (std::exchange(limits.relative, false) && limits.time != 0) {
+        limits.time = later_by(now_in(this_thread().current->home), limits.time);
+    }
+    return limits;
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,255 @@
+// shared_mutex.cpp: a mutex that the readers, as one group, can hold too.
+//
+// Writers follow the rules of ownership.hpp. The first reader takes the lock for the group and the last releases it.
+// An open reader_slot counts as a member, so the group holds the lock until a writer closes the slots.
+//
+// Invariant: no slot is open while a writer holds the lock or waits, and readers wait only while one does.
+#include <gort/shared_mutex.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <new>
+
+#include "os/fatal.hpp"
+#include "sync/ownership.hpp"
+#include "sync/reader_slot.hpp"
+
+namespace gort {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::uint32_t read_held = ownership::first_spare_bit;  ///< Along with `held`.
+/// A writer is spinning. Only a hint: a reader respects it for as long as it spins itself.
+constexpr std::uint32_t courted = read_held << 1;
+
+/// Slots cost memory, so a mutex gets them only after its readers have changed P this often between two writes.
+constexpr std::uint8_t changes_before_slots = 8;
+/// Opening a slot and closing it again costs about as much as this many reads without one.
+constexpr std::uint8_t reads_before_opening = 4;
+
+[[gnu::always_inline]] inline std::uint32_t reader_number(const section& inside) noexcept {
+    const processor* own = inside.held();
+    return own != nullptr ? static_cast<std::uint32_t>(own->index) : inside.thread().number;
+}
+
+[[gnu::always_inline]] inline reader_slot* own_slot(const section& inside, const shared_mutex_state& state) noexcept {
+    reader_slot* slots = state.slots.load(std::memory_order_acquire);  // Pairs with the release in add_slots.
+    return slots != nullptr ? slots + (reader_number(inside) & state.slot_mask) : nullptr;
+}
+
+/// A shared mutex under its lock.
+class locked_state {
+public:
+    [[gnu::always_inline]] locked_state(section& inside, shared_mutex_state& state) noexcept
+        : guard(inside, state.writers), state_(state) {}
+
+    bool is_write_held() const noexcept { return guard.any(ownership::held) && !guard.any(read_held); }
+    bool admits_readers() const noexcept {
+        return !is_write_held() && !guard.any(ownership::waking) && !guard.has_waiters();
+    }
+
+    [[gnu::always_inline]] bool try_read() noexcept {
+        if (!admits_readers()) return false;
+        guard.set(ownership::held | read_held);
+        ++state_.reader_count;
+        note_read();
+        return true;
+    }
+
+    /// False if there is no reader.
+    [[gnu::always_inline]] bool end_read() noexcept {
+        if (state_.reader_count == 0) close_slots();  // This reader came in through another P's.
+        if (state_.reader_count == 0) return false;
+        --state_.reader_count;
+        release_if_unread();
+        return true;
+    }
+
+    /// Leaves the lock free, unless somebody really holds it.
+    void prepare_to_write() noexcept {
+        state_.reads_since_write = 0;
+        if (state_.reader_changes < changes_before_slots) state_.reader_changes = 0;
+        guard.clear(courted);
+        close_slots();
+        release_if_unread();
+    }
+
+    bool try_write() noexcept {
+        prepare_to_write();
+        if (guard.any(ownership::held)) return false;
+        guard.set(ownership::held);
+        return true;
+    }
+
+    /// True if there were any.
+    bool admit_waiting_readers() noexcept {
+        const std::uint64_t before = state_.reader_count;
+        while (guard.release_first(state_.readers, wait_outcome::completed) != nullptr) ++state_.reader_count;
+        if (state_.reader_count == before) return false;
+        guard.set(ownership::held | read_held);
+        return true;
+    }
+
+    /// True just once, for the reader that is to allocate them.
+    bool asks_for_slots() noexcept {
+        if (state_.reader_changes != changes_before_slots) return false;
+        ++state_.reader_changes;
+        return true;
+    }
+
+    queue_guard guard;
+
+private:
+    [[gnu::always_inline]] void note_read() noexcept {
+        const std::uint32_t number = reader_number(guard.inside());
+        reader_slot* slot = own_slot(guard.inside(), state_);
+        if (slot == nullptr) {
+            const auto reader = static_cast<std::uint16_t>(number);
+            if (std::exchange(state_.last_reader, reader) != reader && state_.reader_changes < changes_before_slots) {
+                ++state_.reader_changes;
+            }
+        } else if (state_.reads_since_write < reads_before_opening) {
+            ++state_.reads_since_write;
+        } else if (const auto bit = std::uint64_t{1} << (number & state_.slot_mask); (state_.open_slots & bit) == 0) {
+            state_.open_slots |= bit;
+            slot->open();
+        }
+    }
+
+    void close_slots() noexcept {
+        for (std::uint64_t& open = state_.open_slots; open != 0; open &= open - 1) {
+            reader_slot& slot = state_.slots.load(std::memory_order_relaxed)[std::countr_zero(open)];
+            state_.reader_count += slot.close(guard.inside().mode());
+        }
+    }
+
+    [[gnu::always_inline]] void release_if_unread() noexcept {
+        if (!guard.any(read_held) || state_.reader_count != 0 || state_.open_slots != 0) return;
+        guard.clear(read_held);
+        ownership::release(guard);
+        if (state_.readers.first != nullptr && admits_readers()) admit_waiting_readers();  // The writers gave up.
+    }
+
+    shared_mutex_state& state_;
+};
+
+/// For a reader that holds the lock, outside any section. Without the memory, the mutex does without slots.
+void add_slots(shared_mutex_state& state) noexcept {
+    const auto cpus = static_cast<std::uint32_t>(the_scheduler().cpu_count.load(std::memory_order_relaxed));
+    const std::uint32_t count = std::clamp(std::bit_ceil(cpus), 4U, 64U);
+    state.slot_mask = count - 1;
+    state.slots.store(new (std::nothrow) reader_slot[count], std::memory_order_release);
+}
+
+/// Spins while any of `bits` is set, unless writers are parked. False once it is time to park.
+bool spin_while(const section& inside, const shared_mutex_state& state, backoff& waiting, auto is_busy) noexcept {
+    if (!ownership::may_spin(inside)) return false;
+    while (waiting.is_spinning()) {
+        waiting.pause();
+        const std::uint32_t bits = state.writers.lock.bits.load(std::memory_order_relaxed);
+        if ((bits & (awaited | ownership::waking)) != 0) return false;
+        if (!is_busy(bits)) return true;
+    }
+    return false;
+}
+
+[[gnu::noinline]] void lock_shared_centrally(section& inside, shared_mutex& wanted, shared_mutex_state& state) {
+    const auto is_writing = [](std::uint32_t bits) {
+        return (bits & courted) != 0 || (bits & (ownership::held | read_held)) == ownership::held;
+    };
+    for (backoff waiting;;) {
+        if (locked_state locked(inside, state); !locked.guard.any(courted) && locked.try_read()) {
+            if (inside.thread().hold.depth() > 1 || !locked.asks_for_slots()) return;
+            break;
+        }
+        if (spin_while(inside, state, waiting, is_writing)) continue;
+        lock_shared_operation(wanted).run(inside);
+        return;
+    }
+    inside.step_out();
+    add_slots(state);
+    inside.step_in(section::entry::at_once);
+}
+
+[[gnu::noinline]] void unlock_shared_centrally(section& inside, shared_mutex_state& state) noexcept {
+    if (!locked_state(inside, state).end_read()) fatal("gort::shared_mutex: unlock_shared of unlocked mutex");
+}
+
+}  // namespace
+
+wait_outcome lock_exclusive_operation::attempt(section& inside, goroutine* self) {
+    locked_state locked(inside, state_);
+    locked.prepare_to_write();
+    return take_or_enlist(locked.guard, self);
+}
+
+void lock_exclusive_operation::withdraw(section& inside, const wait_node* winner) noexcept {
+    if (winner == &node_) return;
+    locked_state locked(inside, state_);
+    unlink(locked.guard.waiters(), node_);
+    if (locked.admits_readers()) locked.admit_waiting_readers();
+}
+
+wait_outcome lock_shared_operation::attempt(section& inside, goroutine* self) {
+    reader_slot* slot = own_slot(inside, state_);
+    if (slot != nullptr && slot->try_enter(inside.mode())) return wait_outcome::completed;
+    locked_state locked(inside, state_);
+    return locked.try_read() ? wait_outcome::completed : enlist(state_.readers, self);
+}
+
+void lock_shared_operation::withdraw(section& inside, const wait_node* winner) noexcept {
+    if (winner == &node_) return;
+    const queue_guard guard(inside, queue_);
+    unlink(state_.readers, node_);
+}
+
+shared_mutex::~shared_mutex() {
+    delete[] state_.slots.exchange(nullptr, std::memory_order_relaxed);
+}
+
+void shared_mutex::lock() {
+    section inside(section::entry::may_switch);
+    backoff waiting;
+    do {
+        locked_state locked(inside, state_);
+        if (locked.try_write()) return;
+        locked.guard.set(courted);
+    } while (spin_while(inside, state_, waiting, [](std::uint32_t bits) { return (bits & ownership::held) != 0; }));
+    writer(*this).run(inside);
+}
+
+bool shared_mutex::try_lock() noexcept {
+    section inside;
+    return locked_state(inside, state_).try_write();
+}
+
+void shared_mutex::unlock() noexcept {
+    section inside(section::entry::at_once);
+    if (locked_state locked(inside, state_); locked.is_write_held()) {
+        if (!locked.admit_waiting_readers()) ownership::release(locked.guard);
+        return;
+    }
+    fatal("gort::shared_mutex: unlock of unlocked mutex");
+}
+
+void shared_mutex::lock_shared() {
+    section inside(section::entry::may_switch);
+    reader_slot* slot = own_slot(inside, state_);
+    if (slot == nullptr || !slot->try_enter(inside.mode())) lock_shared_centrally(inside, *this, state_);
+}
+
+bool shared_mutex::try_lock_shared() noexcept {
+    section inside;
+    reader_slot* slot = own_slot(inside, state_);
+    return (slot != nullptr && slot->try_enter(inside.mode())) || locked_state(inside, state_).try_read();
+}
+
+void shared_mutex::unlock_shared() noexcept {
+    section inside(section::entry::at_once);
+    reader_slot* slot = own_slot(inside, state_);
+    if (slot == nullptr || !slot->try_leave(inside.mode())) unlock_shared_centrally(inside, state_);
+}
+
+}  // namespace gort
