@@ -1,6 +1,7 @@
 // chan.hpp: channels. A channel is a handle: copies share it, and it lives as long as any of them.
 #pragma once
 
+#include <compare>
 #include <concepts>
 #include <cstddef>
 #include <functional>
@@ -196,6 +197,12 @@ public:
         return core_.get() == other.core_.get();
     }
     bool operator==(std::nullptr_t) const noexcept { return core_.get() == nullptr; }
+
+    /// An arbitrary order, so that handles can be the keys of a `std::set` or a `std::map`.
+    template <bool OtherSends, bool OtherReceives>
+    std::strong_ordering operator<=>(const channel_handle<T, OtherSends, OtherReceives>& other) const noexcept {
+        return std::compare_three_way{}(core_.get(), other.core_.get());
+    }
 
 protected:
     constexpr channel_handle() noexcept = default;

@@ -149,7 +149,8 @@ public:
     std::future_status wait_for(std::chrono::duration<Rep, Period> length) const {
         return wait_within(detail::wait_limits::after(detail::to_nanoseconds(length)));
     }
-    std::future_status wait_until(time_point deadline) const {
+    template <class Duration = time_point::duration>
+    std::future_status wait_until(std::chrono::time_point<std::chrono::steady_clock, Duration> deadline) const {
         return wait_within(detail::wait_limits::until(detail::to_nanoseconds(deadline)));
     }
 

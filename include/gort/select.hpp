@@ -19,6 +19,9 @@ namespace detail {
 template <class Handle>
 concept is_channel = requires(const Handle& handle) { channel_access::core(handle); };
 
+template <class Argument>
+concept is_case_or_channel = is_select_case<Argument> || is_channel<Argument>;
+
 template <class Handle>
 using value_of_channel = typename std::remove_cvref_t<Handle>::value_type;
 
@@ -90,9 +93,11 @@ std::size_t select(const context& ctx, Cases&&... cases) {
     return described.finish(operation.chosen(detail::unless_canceled(ctx, operation.run())), cases...);
 }
 
+/// Only explains a mistake. It stays out of calls that name nothing of gort's, which are meant for POSIX's `select`.
 template <class First, class... Rest>
     requires(!((detail::is_select_case<First> || std::is_same_v<std::remove_cvref_t<First>, context>) && ... &&
-               detail::is_select_case<Rest>))
+               detail::is_select_case<Rest>) &&
+             (detail::is_case_or_channel<First> || ... || detail::is_case_or_channel<Rest>))
 std::size_t select(First&& /*first*/, Rest&&... /*rest*/) {
     static_assert(sizeof(First) == 0, "gort: select takes cases made by on_recv, on_send, on_timeout and otherwise");
     return 0;
@@ -108,7 +113,7 @@ public:
     ~selector();
 
     /// Adds a case and returns its index, counting from 0. A send case offers a copy of its value in every wait,
-    /// but a value that was moved in is sent once, and then its case is removed.
+    /// but an rvalue of a type that is not trivially copyable is sent once, and then its case is removed.
     /// Throws `std::logic_error` for a second `otherwise`.
     template <detail::is_select_case Case>
     std::size_t add(Case added) {
@@ -142,16 +147,16 @@ private:
     template <class Case>
     class plain_entry : public entry {
     public:
-        explicit plain_entry(Case&& added) : case_(std::move(added)) {
-            channel = detail::shared_core<>::share(case_.channel());
+        explicit plain_entry(Case&& added) : owned_case(std::move(added)) {
+            channel = detail::shared_core<>::share(owned_case.channel());
         }
         void describe(detail::select_slot& slot, detail::select_fallback& fallback, std::size_t index) override {
-            case_.describe(slot, fallback, index);
+            owned_case.describe(slot, fallback, index);
         }
-        void finish() override { case_.finish(); }
+        void finish() override { owned_case.finish(); }
 
     protected:
-        Case case_;
+        Case owned_case;
     };
 
     template <class Case>
@@ -168,11 +173,11 @@ private:
 
     public:
         explicit entry_for(Case&& added) : plain_entry<Case>(std::move(added)) {
-            if constexpr (!repeats) offered_.emplace(std::move(this->case_.value()));
+            if constexpr (!repeats) offered_.emplace(std::move(this->owned_case.value()));
         }
         void describe(detail::select_slot& slot, detail::select_fallback& fallback, std::size_t index) override {
             if constexpr (repeats) {
-                if (!offered_) offered_.emplace(this->case_.value());
+                if (!offered_) offered_.emplace(this->owned_case.value());
             }
             plain_entry<Case>::describe(slot, fallback, index);
             slot.value = std::addressof(*offered_);  // NOLINT(bugprone-unchecked-optional-access)

@@ -123,7 +123,8 @@ void sleep_for(std::chrono::duration<Rep, Period> length) {
     detail::sleep_operation(detail::wait_limits::after(detail::to_nanoseconds(length))).run();
 }
 
-inline void sleep_until(time_point deadline) {
+template <class Duration = time_point::duration>
+void sleep_until(std::chrono::time_point<std::chrono::steady_clock, Duration> deadline) {
     detail::sleep_operation(detail::wait_limits::until(detail::to_nanoseconds(deadline))).run();
 }
 
@@ -134,7 +135,8 @@ void sleep_for(const context& ctx, std::chrono::duration<Rep, Period> length) {
     detail::unless_canceled(ctx, detail::sleep_operation(limits).run());
 }
 
-inline void sleep_until(const context& ctx, time_point deadline) {
+template <class Duration = time_point::duration>
+void sleep_until(const context& ctx, std::chrono::time_point<std::chrono::steady_clock, Duration> deadline) {
     const auto limits = detail::limited_by(ctx, detail::wait_limits::until(detail::to_nanoseconds(deadline)));
     detail::unless_canceled(ctx, detail::sleep_operation(limits).run());
 }
