@@ -31,7 +31,7 @@ using received = std::conditional_t<std::is_void_v<T>, bool, std::optional<eleme
 
 /// Calls `fill(std::optional<element>*)`, and returns what it received without moving it again.
 template <class T, class Fill>
-[[gnu::always_inline]] inline std::optional<element_of<T>> receive_element(Fill fill) {
+[[gnu::always_inline]] inline std::optional<element_of<T>> filled_by(Fill fill) {
     std::optional<element_of<T>> value;
     fill(&value);
     return value;
@@ -40,13 +40,13 @@ template <class T, class Fill>
 template <class T, class Fill>
 [[gnu::always_inline]] inline received<T> receive_with(Fill fill) {
     if constexpr (std::is_void_v<T>) {
-        return receive_element<T>(fill).has_value();
+        return filled_by<T>(fill).has_value();
     } else {
-        return receive_element<T>(fill);
+        return filled_by<T>(fill);
     }
 }
 
-/// Returns `send(void* value)` for a copy of `value` that may be moved from.
+/// Returns `send(Element* value)` for a copy of `value` that may be moved from.
 template <class Element, class Send>
 [[gnu::always_inline]] inline auto send_copy(const Element& value, Send send) {
     static_assert(std::is_copy_constructible_v<Element>,
@@ -92,7 +92,7 @@ public:
 
 private:
     std::optional<Element>& fetch() const {
-        if (!fetched_) channel_receive(channel_.get(), &value_);
+        if (!fetched_) receive_element(channel_.get(), value_);
         fetched_ = true;
         return value_;
     }
@@ -127,9 +127,9 @@ public:
     bool closed() const noexcept { return channel_is_drained(core_.get()); }
 
     /// Parks until a receiver or the buffer has the value. Throws `closed_channel`, and then an rvalue is untouched.
-    void send(element&& value) const { channel_send(sender(), std::addressof(value)); }
+    void send(element&& value) const { send_element(sender(), std::addressof(value)); }
     void send(const element& value) const {
-        send_copy(value, [this](void* copy) { channel_send(sender(), copy); });
+        send_copy(value, [this](element* copy) { send_element(sender(), copy); });
     }
     void send() const
         requires is_signal
@@ -164,7 +164,7 @@ public:
 
     /// Parks until a value comes. Empty, or false for a signal, once the channel is closed and drained.
     received<T> recv() const {
-        return receive_with<T>([this](void* optional) { channel_receive(receiver(), optional); });
+        return receive_with<T>([this](std::optional<element>* empty) { receive_element(receiver(), *empty); });
     }
 
     /// The same, but throws `std::system_error(ctx.err())`, with nothing received, once `ctx` is done.

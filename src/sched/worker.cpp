@@ -180,13 +180,14 @@ private:
         if (context == needs_stack()) context = bind_stack(next);
         stack& target = *next.bound_stack;
         if (next.has_movable_guard && !home_.stacks.guards().activate(target)) report_no_stack(next, "a guard", errno);
-        if (context == nullptr) context = make_context(target.top, target.size(), run_goroutines_on_stack);
+        const bool is_new = context == nullptr;
+        if (is_new) context = make_context(target.top, target.size(), run_goroutines_on_stack);
         if (probe* watching = active_probe()) watching->running(inside_, next);
 
         thread_.handed = &next;
         thread_.save_to = &thread_.own_context;
         thread_.role.store(thread_role::running, std::memory_order_relaxed);
-        const arrival back = jump(thread_.own_notes, context, target.notes, &thread_);
+        const arrival back = jump(thread_.own_notes, context, target.notes, &thread_, is_new);
         thread_.role.store(thread_role::scheduling, std::memory_order_relaxed);
         thread_.current = nullptr;
 

@@ -48,14 +48,22 @@ inline saved_context make_context(std::byte* top, std::size_t size, void (*entry
     return boost::context::detail::make_fcontext(top, size, entry);
 }
 
+inline arrival return_to_target(arrival from) noexcept {
+    return from;
+}
+
 /// Leaves the stack `from` for `target`, and returns when something jumps back.
+///
+/// A target that has run before is resumed by a return instruction, which keeps the CPU's prediction of returns in
+/// step. After jump_fcontext's indirect jump, every return up the resumed stack is mispredicted.
 [[gnu::always_inline]] inline arrival jump(sanitizer_notes& from, saved_context target, const sanitizer_notes& to,
-                                           void* message) noexcept {
+                                           void* message, bool target_is_new = false) noexcept {
 #if !defined(__x86_64__)
     const floating_point_mode mode = floating_point_mode::current();  // Only on x86 does fcontext keep it.
 #endif
     from.leave_for(to);
-    const arrival back = boost::context::detail::jump_fcontext(target, message);
+    const arrival back = target_is_new ? boost::context::detail::jump_fcontext(target, message)
+                                       : boost::context::detail::ontop_fcontext(target, message, return_to_target);
     from.arrive();
 #if !defined(__x86_64__)
     mode.apply();

@@ -1,5 +1,6 @@
 #include "sync/channel.hpp"
 
+#include <cstring>
 #include <stdexcept>
 #include <string>
 
@@ -37,24 +38,51 @@ constexpr activity reason_for(const channel_core* channel, direction way) noexce
     return channel_operation(channel, way, value).run();
 }
 
-/// A channel_operation with no limits, spelt out because this is the hottest path there is.
-template <direction Way>
-[[gnu::always_inline]] inline wait_outcome transfer(channel_core* channel, void* value) {
-    if (channel != nullptr) [[likely]] {
-        constexpr activity reason = Way == direction::send ? activity::chan_send : activity::chan_receive;
-        section inside(section::entry::may_switch);
-        wait_node node;
-        {
-            locked_channel locked(inside, *channel);
-            const wait_outcome outcome = locked.attempt(Way, value);
-            if (outcome != wait_outcome::pending) return outcome;
-            push_back(waiters_for(*channel, Way), prepare_node(node, begin_wait(inside, reason), value, false));
-        }
-        park(inside, inside.self(), reason);
-        if (node.outcome != wait_outcome::retry) [[likely]]
-            return node.outcome;
+/// Calls `move(slot)` and returns true, if that takes nothing but the move: the lease is settled, the lock is free, and
+/// the buffer is neither empty nor full, before or after. Then nobody waits, and the channel's state stays as it is.
+template <direction Way, class Move>
+[[gnu::always_inline]] inline bool pass_through_buffer(channel_core& channel, std::size_t slot_size,
+                                                       Move move) noexcept {
+    thread_record* thread = this_thread_if_known();
+    if (thread == nullptr) return false;
+    const bool is_settled = thread->hold.enter();
+    const section inside(*thread, section::inherited{});
+    if (!is_settled || !try_acquire(channel.lock, inside.mode())) return false;
+    const runtime_lock guard(channel.lock, runtime_lock::already_acquired{});
+    const std::size_t count = channel.count;
+    if constexpr (Way == direction::send) {
+        if (count == 0 || count + 1 >= channel.capacity || (guard.state & channel_state::unusual) != 0) return false;
+        move(slot_at(channel, count, slot_size));
+        channel.count = count + 1;
+    } else {
+        if (count <= 1 || count == channel.capacity || (guard.state & channel_state::unusual) != 0) return false;
+        move(slot_at(channel, 0, slot_size));
+        drop_oldest(channel);
     }
-    return transfer_in_general(channel, Way, value);
+    return true;
+}
+
+/// Whether pass_through_buffer has a chance.
+inline bool has_roomy_buffer(const channel_core* channel) noexcept {
+    return channel != nullptr && channel->capacity > 2 && channel->elements->moves_without_throwing;
+}
+
+[[gnu::noinline]] void send_through_buffer(channel_core& channel, void* value) {
+    const element_operations& elements = *channel.elements;
+    const auto move = [&](void* slot) { elements.move_to_slot(slot, value); };
+    if (!pass_through_buffer<direction::send>(channel, elements.size, move))
+        channel_transfer(&channel, value, direction::send);
+}
+
+[[gnu::noinline]] void receive_through_buffer(channel_core& channel, void* optional) {
+    const element_operations& elements = *channel.elements;
+    const auto move = [&](void* slot) {
+        elements.move_to_receiver(optional, slot);
+        if (elements.destroy != nullptr) elements.destroy(slot);
+    };
+    if (!pass_through_buffer<direction::receive>(channel, elements.size, move)) {
+        channel_transfer(&channel, optional, direction::receive);
+    }
 }
 
 template <direction Way>
@@ -71,8 +99,9 @@ bool is_timed(const channel_core& channel) noexcept {
 
 }  // namespace
 
-void claimed_waiters::wake_chain(section& inside, goroutine& first) noexcept {
-    for (goroutine* each = &first; each != nullptr;) wake(inside, *std::exchange(each, each->next));
+goroutine* claimed_waiters::wake_all_but_last(section& inside, goroutine* first) noexcept {
+    while (first->next != nullptr) wake(inside, *std::exchange(first, first->next));
+    return first;
 }
 
 channel_core::channel_core(const element_operations& operations, dispose_function disposer) noexcept
@@ -109,12 +138,51 @@ void release(channel_core& channel) noexcept {
 }
 
 void channel_send(channel_core* channel, void* value) {
-    if (transfer<direction::send>(channel, value) == wait_outcome::closed) [[unlikely]]
-        throw_send_on_closed_channel();
+    has_roomy_buffer(channel) ? send_through_buffer(*channel, value)
+                              : channel_transfer(channel, value, direction::send);
 }
 
 void channel_receive(channel_core* channel, void* optional) {
-    transfer<direction::receive>(channel, optional);
+    has_roomy_buffer(channel) ? receive_through_buffer(*channel, optional)
+                              : channel_transfer(channel, optional, direction::receive);
+}
+
+bool channel_put_word(channel_core& channel, std::uint64_t word) noexcept {
+    return pass_through_buffer<direction::send>(channel, sizeof(word),
+                                                [&](void* slot) { std::memcpy(slot, &word, sizeof(word)); });
+}
+
+taken_word channel_take_word(channel_core& channel) noexcept {
+    std::uint64_t word = 0;
+    const auto move = [&](const void* slot) { std::memcpy(&word, slot, sizeof(word)); };
+    const bool taken = pass_through_buffer<direction::receive>(channel, sizeof(word), move);
+    return {word, taken};
+}
+
+// A channel_operation with no limits, spelt out because every chatty program lives here. Sends and receives share it,
+// so that a goroutine is resumed at the very place where the last one left, as the CPU predicts.
+[[gnu::noinline]] void channel_transfer(channel_core* channel, void* value, direction way) {
+    wait_outcome outcome = wait_outcome::retry;
+    if (channel != nullptr) [[likely]] {
+        const activity reason = reason_for(channel, way);
+        section inside(section::entry::may_switch);
+        wait_node node;
+        {
+            locked_channel locked(inside, *channel);
+            outcome = locked.attempt(way, value);
+            if (outcome == wait_outcome::pending) {
+                push_back(waiters_for(*channel, way), prepare_node(node, begin_wait(inside, reason), value, false));
+            }
+        }
+        if (outcome == wait_outcome::pending) {
+            park(inside, inside.self(), reason);
+            outcome = node.outcome;
+        }
+    }
+    if (outcome == wait_outcome::completed) [[likely]]
+        return;
+    if (outcome == wait_outcome::retry) outcome = transfer_in_general(channel, way, value);
+    if (outcome == wait_outcome::closed && way == direction::send) throw_send_on_closed_channel();
 }
 
 bool channel_try_send(channel_core* channel, void* value) {

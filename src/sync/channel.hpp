@@ -22,6 +22,9 @@ struct channel_state {
     static constexpr std::uint32_t timed = 16;    ///< It is a timer_channel, whose value may be due and not there yet.
     static constexpr std::uint32_t version = 32;  ///< And upwards: counts the changes of the two readiness bits.
 
+    /// What only locked_channel deals with.
+    static constexpr std::uint32_t unusual = (version - 1) & ~(receivable | sendable);
+
     static constexpr std::uint32_t ready_for(direction way) noexcept {
         return wait_queue::closed | (way == direction::send ? sendable : receivable);
     }
@@ -47,7 +50,7 @@ public:
     claimed_waiters(const claimed_waiters&) = delete;
     claimed_waiters& operator=(const claimed_waiters&) = delete;
     [[gnu::always_inline]] ~claimed_waiters() {
-        if (first_ != nullptr) wake_chain(inside_, *first_);
+        if (first_ != nullptr) wake(inside_, *(first_->next == nullptr ? first_ : wake_all_but_last(inside_, first_)));
     }
 
     /// There is more than one only after a move has thrown, so their order does not matter.
@@ -61,16 +64,25 @@ public:
     section& inside() const noexcept { return inside_; }
 
 private:
-    static void wake_chain(section& inside, goroutine& first) noexcept;
+    static goroutine* wake_all_but_last(section& inside, goroutine* first) noexcept;
 
     section& inside_;
     goroutine* first_ = nullptr;
 };
 
-[[gnu::always_inline]] inline void* slot_at(channel_core& channel, std::size_t offset) noexcept {
+[[gnu::always_inline]] inline void* slot_at(channel_core& channel, std::size_t offset, std::size_t slot_size) noexcept {
     std::size_t index = channel.head + offset;
     if (index >= channel.capacity) index -= channel.capacity;
-    return channel.slots + index * channel.elements->size;
+    return channel.slots + index * slot_size;
+}
+
+[[gnu::always_inline]] inline void* slot_at(channel_core& channel, std::size_t offset) noexcept {
+    return slot_at(channel, offset, channel.elements->size);
+}
+
+[[gnu::always_inline]] inline void drop_oldest(channel_core& channel) noexcept {
+    channel.head = channel.head + 1 == channel.capacity ? 0 : channel.head + 1;
+    --channel.count;
 }
 
 /// Claims the oldest of `list`, and calls `transfer(its value)`. False if nobody waits.
@@ -122,8 +134,7 @@ template <class Transfer>
     void* oldest = slot_at(channel, 0);
     elements.move_to_receiver(optional, oldest);
     if (elements.destroy != nullptr) elements.destroy(oldest);
-    channel.head = channel.head + 1 == channel.capacity ? 0 : channel.head + 1;
-    --channel.count;
+    drop_oldest(channel);
     admit_sender(channel, claimed);
     return true;
 }

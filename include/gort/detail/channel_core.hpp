@@ -1,9 +1,12 @@
 // channel_core.hpp: a channel with its element type erased, and the counted handle that owns one.
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <new>
 #include <optional>
 #include <type_traits>
@@ -24,16 +27,25 @@ using element_of = std::conditional_t<std::is_void_v<T>, signal_value, T>;
 
 /// All the user code that ever runs under a channel's lock. A move that throws must leave its source alive.
 struct element_operations {
-    std::size_t size;  ///< 0 where nothing needs storing.
+    std::size_t size;  ///< Of a slot; 0 where nothing needs storing.
     std::size_t alignment;
+    bool moves_without_throwing;
     void (*move_to_slot)(void* slot, void* source);
     void (*move_to_receiver)(void* optional, void* source);
     void (*destroy)(void* slot) noexcept;  ///< Null where it would do nothing.
 };
 
+/// Such an element can go through a buffer in a register, with no call back to its type.
+template <class Element>
+inline constexpr bool fits_in_word =
+    std::is_trivially_copyable_v<Element> && std::is_copy_constructible_v<Element> &&
+    sizeof(Element) <= sizeof(std::uint64_t) && sizeof(Element) >= sizeof(std::uint32_t);
+
 template <class Element>
 inline constexpr element_operations operations_of_element{
-    std::is_same_v<Element, signal_value> ? 0 : sizeof(Element), alignof(Element),
+    std::is_same_v<Element, signal_value> ? 0 : (fits_in_word<Element> ? sizeof(std::uint64_t) : sizeof(Element)),
+    alignof(Element),
+    std::is_nothrow_move_constructible_v<Element>,
     [](void* slot, void* source) { ::new (slot) Element(std::move(*static_cast<Element*>(source))); },
     [](void* optional, void* source) {
         // The optional is empty, so this need not look for a value to destroy, as emplace would.
@@ -89,6 +101,45 @@ std::size_t channel_capacity(const channel_core* channel) noexcept;
 [[noreturn]] void throw_negative_capacity(long long capacity);
 
 enum class direction : std::uint8_t { receive, send };
+
+/// channel_send or channel_receive, without their try at the shortest way through a buffer.
+void channel_transfer(channel_core* channel, void* value, direction way);
+
+// That try alone, for an element that fits_in_word.
+struct taken_word {
+    std::uint64_t word;
+    bool is_there;
+};
+bool channel_put_word(channel_core& channel, std::uint64_t word) noexcept;
+taken_word channel_take_word(channel_core& channel) noexcept;
+
+/// channel_send, by the shortest way for the element's type.
+template <class Element>
+[[gnu::always_inline]] inline void send_element(channel_core* channel, Element* value) {
+    if constexpr (fits_in_word<Element>) {
+        std::uint64_t word = 0;
+        std::memcpy(&word, value, sizeof(Element));
+        if (channel != nullptr && channel->capacity > 2 && channel_put_word(*channel, word)) return;
+        channel_transfer(channel, value, direction::send);
+    } else {
+        channel_send(channel, value);
+    }
+}
+
+/// The same for channel_receive.
+template <class Element>
+[[gnu::always_inline]] inline void receive_element(channel_core* channel, std::optional<Element>& empty) {
+    if constexpr (fits_in_word<Element>) {
+        const taken_word taken =
+            channel != nullptr && channel->capacity > 2 ? channel_take_word(*channel) : taken_word{};
+        if (!taken.is_there) return channel_transfer(channel, &empty, direction::receive);
+        std::array<std::byte, sizeof(Element)> bytes;
+        std::memcpy(bytes.data(), &taken.word, sizeof(Element));
+        empty.emplace(std::bit_cast<Element>(bytes));
+    } else {
+        channel_receive(channel, &empty);
+    }
+}
 
 /// A send or a receive in its general form: with limits, or from a coroutine. It ends as `closed` where Go would panic
 /// or report a closed channel.
