@@ -1,0 +1,19 @@
+// kernel.cpp: takes the place of src/os/futex.cpp, so that threads sleep and spin in the checker.
+#include "sched/atomic.hpp"
+
+namespace gort::detail {
+
+void futex_wait(atomic<std::uint32_t>& word, std::uint32_t expected, nanoseconds deadline) noexcept {
+    model::cell(&word).sleep_while(expected, deadline != never, model::site::here());
+}
+
+void futex_wake(atomic<std::uint32_t>& word, int count) noexcept {
+    model::cell(&word).wake(count, model::site::here());
+}
+
+void backoff::pause() noexcept {
+    rounds_ = spinning_rounds;  // One round of spinning shows as much as twelve.
+    model::yield();
+}
+
+}  // namespace gort::detail
