@@ -74,14 +74,16 @@ private:
 
     /// Does a little at a time, so that a P never waits long for a thread. True if there is more.
     bool trim_some() noexcept {
-        if (home_.stacks.trim_some() || home_.records.trim_some()) return true;
+        if (home_.stacks.trim_some() || home_.records.trim_some() || home_.blocks.trim_some()) return true;
         const nanoseconds now = monotonic_now();
         if (next_trim_ == never && home_.wants_trim.load()) next_trim_ = now + trim_interval;
         if (now < next_trim_) return false;
         home_.wants_trim.store(false);
         home_.stacks.plan_trim();
         home_.records.plan_trim();
-        const bool may_find_more = home_.stacks.has_warm_stacks() || home_.records.has_warm_records();
+        home_.blocks.plan_trim();
+        const bool may_find_more =
+            home_.stacks.has_warm_stacks() || home_.records.has_warm_records() || home_.blocks.has_blocks();
         next_trim_ = may_find_more ? now + trim_interval : never;
         return true;
     }

@@ -101,7 +101,9 @@ void keep_house(section& inside, nanoseconds now) noexcept {
     if (!own.is_searching) try_going_solo(inside, own, now);
 }
 
-void restart_housekeeping(processor& own, nanoseconds now) noexcept {
+void restart_housekeeping(section& inside, nanoseconds now) noexcept {
+    processor& own = *inside.held();
+    own.thefts.restart(ledger_reading(inside, now));
     own.kept_at.store(now, std::memory_order_relaxed);
     own.kept_tick = own.ticks.load(std::memory_order_relaxed);
     own.next_solo_attempt = std::max(own.next_solo_attempt, now + solo_interval);

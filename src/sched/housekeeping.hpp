@@ -14,7 +14,11 @@ namespace gort::detail {
 void keep_house(section& inside, nanoseconds now) noexcept;
 
 /// After a time in which the P ran nothing, which would otherwise count as one long goroutine.
-void restart_housekeeping(processor& own, nanoseconds now) noexcept;
+void restart_housekeeping(section& inside, nanoseconds now) noexcept;
+
+inline theft_ledger::reading ledger_reading(const section& inside, nanoseconds now) noexcept {
+    return {now, inside.held()->ticks.load(std::memory_order_relaxed), inside.thread().contended_for};
+}
 
 /// Each is true if it queued anything on the section's P.
 bool run_timers(section& inside, timer_queue& timers, nanoseconds now) noexcept;

@@ -11,6 +11,7 @@
 #include "sched/goroutine.hpp"
 #include "sched/run_queue.hpp"
 #include "sched/spawn_queue.hpp"
+#include "sched/theft_ledger.hpp"
 #include "sched/timer_queue.hpp"
 
 namespace gort::detail {
@@ -20,9 +21,8 @@ class scheduler;
 inline constexpr int processor_limit = 1024;
 inline constexpr nanoseconds time_slice = 10 * millisecond;
 
-/// Goroutines that run for less than this between switches do better on one P than on two: moving one and its data to
-/// another core costs about as much.
-inline constexpr nanoseconds fine_grain = 1500;
+/// Goroutines that run for longer than this between switches are always worth waking another thread for.
+inline constexpr nanoseconds grain_worth_a_thread = 100 * microsecond;
 
 /// One of many streams. GODEBUG=randomsched gives the seed, or else the clock does.
 fast_random seeded_for_scheduling(std::uint64_t stream) noexcept;
@@ -98,9 +98,7 @@ struct alignas(128) processor {
 
     // Searching.
     bool is_searching = false;
-    nanoseconds theft_time = 0;  ///< Of the last theft, until it has been judged.
-    std::uint64_t theft_tick = 0;
-    int poor_thefts = 0;  ///< In a row.
+    theft_ledger thefts;
 
     // Turns between the queues and the stopped threads.
     bool serves_stopped = false;

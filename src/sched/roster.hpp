@@ -119,6 +119,8 @@ public:
     int thread_limit() const noexcept { return thread_limit_.load(std::memory_order_relaxed); }
 
     // Anyone may read these at any time.
+    /// The Ps that are neither idle nor searching.
+    int working_count() const noexcept { return max_procs() - counts.idle() - counts.searching(); }
     bool has_watcher() const noexcept { return watcher_.load(std::memory_order_relaxed) != nullptr; }
     int stopped_count() const noexcept { return stopped_count_.load(std::memory_order_relaxed); }
     int unstaffed_count() const noexcept { return unstaffed_count_.load(std::memory_order_relaxed); }

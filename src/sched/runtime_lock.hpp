@@ -27,13 +27,8 @@ inline std::uint32_t read_unlocked(const lock_word& word) noexcept {
            (word.bits.fetch_or(lock_word::locked, std::memory_order_seq_cst) & lock_word::locked) == 0;
 }
 
-[[gnu::noinline]] inline void acquire_contended(lock_word& word) noexcept {
-    backoff waiting;
-    do {
-        waiting.pause();
-    } while ((word.bits.load(std::memory_order_relaxed) & lock_word::locked) != 0 ||
-             !try_acquire(word, sharing::shared));
-}
+/// It adds the wait to the thread's `contended_for`.
+void acquire_contended(lock_word& word) noexcept;
 
 /// Holds a lock_word for a scope. The state in its other bits may be changed meanwhile, and is published at the end.
 class runtime_lock {

@@ -60,7 +60,7 @@ nanoseconds scheduler::earliest_timer() const noexcept {
     nanoseconds earliest = never;
     staff.any_notable([&](const processor& each) {
         // A P that switches all the time runs its own timers, and waking for them would only end its solo.
-        if (!each.is_busy() || !each.is_fine_grained()) earliest = std::min(earliest, each.timers.earliest());
+        if (!each.is_busy() || !each.is_fine_grained()) earliest = std::min(earliest, each.timers.wake_time());
         return false;
     });
     return earliest;
@@ -92,7 +92,7 @@ std::size_t scheduler::goroutine_count() const noexcept {
 }
 
 void scheduler::flush_caches(thread_record& own) noexcept {
-    if (own.records.is_empty() && own.stacks.is_empty()) return;
+    if (!blocks.flush(own.blocks) && own.records.is_empty() && own.stacks.is_empty()) return;
     records.flush(own.records);
     stacks.flush(own.stacks);
     request_trim();

@@ -65,7 +65,7 @@ public:
     }
     std::size_t goroutine_count() const noexcept;
 
-    /// Returns the calling thread's spare records and stacks to the pools.
+    /// Returns the calling thread's spare records, stacks and blocks to the pools.
     void flush_caches(thread_record& own) noexcept;
     /// Has the caretaker give unused memory back, until there is none.
     void request_trim() noexcept;
@@ -90,6 +90,7 @@ public:
     thread_registry threads;
     goroutine_pool records;
     stack_pool stacks;
+    block_pool blocks;
 
     alignas(64) solo_gate solo;
     std::atomic<bool> solo_was_broken{false};  ///< By a thread without a P, since a P last tried.

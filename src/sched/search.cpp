@@ -19,11 +19,7 @@ constexpr nanoseconds stall_when_fine = 3 * microsecond;
 /// Each look costs the victim a cache miss.
 constexpr nanoseconds look_interval = 300;
 
-/// A theft has paid if it kept the thief busy for this long, however fine the work.
-constexpr nanoseconds lasting_theft = 200 * microsecond;
-constexpr int poor_thefts_before_nap = 2;
-constexpr nanoseconds shortest_nap = 60 * microsecond;
-constexpr int longest_nap_shift = 4;
+constexpr nanoseconds longest_nap = millisecond;
 
 nanoseconds spin_until(nanoseconds deadline) noexcept {
     for (;; cpu_relax()) {
@@ -45,16 +41,14 @@ public:
         : inside_(inside), own_(*inside.held()), home_(own_.home), now_(now) {}
 
     bool run() noexcept {
-        judge_last_theft();
+        own_.thefts.note_dry(ledger_reading(inside_, now_));
         const int cpus = home_.cpu_count.load(std::memory_order_relaxed);
         if (!own_.is_searching) {
             if (poll_without_waiting(inside_, now_)) return true;
             if (!home_.staff.counts.try_begin_search(home_.staff.max_procs(), cpus / 2)) return false;
             own_.is_searching = true;
         }
-        if (own_.poor_thefts >= poor_thefts_before_nap && another_is_busy()) {
-            if (!nap()) return false;
-        }
+        if (own_.thefts.wants_nap() && home_.staff.working_count() > 0 && !nap()) return false;
         spin_budget& budget = inside_.thread().spinning;
         for (nanoseconds spin_end = now_ + (cpus > 1 ? budget.allowed() : 0);;
              now_ = spin_until(now_ + look_interval)) {
@@ -69,22 +63,12 @@ public:
     }
 
 private:
-    void judge_last_theft() noexcept {
-        if (own_.theft_time == 0) return;
-        const nanoseconds busy = now_ - std::exchange(own_.theft_time, 0);
-        const auto switches = static_cast<nanoseconds>(own_.ticks.load(std::memory_order_relaxed) - own_.theft_tick);
-        // The count includes the switches that found nothing.
-        const bool paid = busy >= lasting_theft || busy >= std::max<nanoseconds>(switches - 2, 1) * fine_grain;
-        own_.poor_thefts = paid ? 0 : std::min(own_.poor_thefts + 1, poor_thefts_before_nap + longest_nap_shift);
-    }
-
-    bool another_is_busy() const noexcept {
-        const roster& staff = home_.staff;
-        return staff.counts.idle() + staff.counts.searching() < staff.max_procs();
-    }
-
     bool look_everywhere() noexcept {
-        if (run_timers(inside_, own_.timers, now_) || take_from_global_queues(inside_)) return true;
+        if (run_timers(inside_, own_.timers, now_)) return true;
+        if (take_from_global_queues(inside_)) {
+            own_.thefts.note_theft(ledger_reading(inside_, now_));
+            return true;
+        }
         constexpr nanoseconds poll_interval = 2 * microsecond;
         if (now_ - own_.polled_at >= poll_interval && poll_without_waiting(inside_, now_)) return true;
         if (home_.topology.is_flat()) return visit_others(cpu_distance::same_cache);
@@ -118,8 +102,7 @@ private:
         }
         const std::uint32_t count = take_half(victim);
         if (count == 0) return false;
-        own_.theft_time = monotonic_now();
-        own_.theft_tick = own_.ticks.load(std::memory_order_relaxed);
+        own_.thefts.note_theft(ledger_reading(inside_, monotonic_now()));
         count_up(own_.steals);
         if (probe* watching = active_probe()) watching->stole(inside_, victim, count);
         return true;
@@ -140,6 +123,16 @@ private:
         goroutine* next = thief.steal_next();
         if (next != nullptr) own_.push_woken(*next, mode);
         return next != nullptr ? 1 : 0;
+    }
+
+    /// Whether the busy Ps have all done their housekeeping just now, and so attend to whatever there is.
+    bool others_keep_up() const noexcept {
+        if (home_.staff.stopped_count() > 0 || home_.staff.is_surplus(own_) || home_.staff.working_count() == 0)
+            return false;
+        return !home_.staff.any_notable([&](const processor& each) {
+            if (&each == &own_ || !each.is_busy()) return each.timers.earliest() <= now_;
+            return now_ - each.kept_at.load(std::memory_order_relaxed) > grain_worth_a_thread;
+        });
     }
 
     /// Whether all there is to see is chatter on other Ps. It only reads, so it leaves a solo alone.
@@ -164,12 +157,13 @@ private:
         thread.role.store(thread_role::idle, std::memory_order_relaxed);
         thread.hold.lie_dormant();
         inside_.step_out();
-        int shift = std::max(own_.poor_thefts - poor_thefts_before_nap, 0);
+        const nanoseconds abstain_until = now_ + own_.thefts.abstention();
+        nanoseconds length = std::clamp(own_.thefts.abstention(), theft_ledger::shortest_nap, longest_nap);
         do {
-            thread.bell.wait(std::min(now_ + (shortest_nap << shift), own_.timers.earliest()));
-            shift = std::min(shift + 1, longest_nap_shift);
+            thread.bell.wait(std::min(now_ + length, own_.timers.earliest()));
+            length = std::min(2 * length, longest_nap);
             now_ = monotonic_now();
-        } while (home_.napper.load() == &thread && sees_only_chatter());
+        } while (home_.napper.load() == &thread && (now_ < abstain_until ? others_keep_up() : sees_only_chatter()));
         thread_record* self = &thread;
         home_.napper.compare_exchange_strong(self, nullptr);
         inside_.step_in(section::entry::at_once);

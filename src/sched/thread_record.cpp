@@ -44,7 +44,7 @@ thread_record& adopt_this_thread() noexcept {
         return created;
     }();
     scheduler& home = the_scheduler();
-    thread_record& own = home.threads.attach();
+    thread_record& own = home.threads.attach(home);
     own.pins = 1;
     own.current = &own.plain_identity;
     own.plain_identity.id.store(home.take_ids(1), std::memory_order_relaxed);
@@ -54,7 +54,7 @@ thread_record& adopt_this_thread() noexcept {
     return own;
 }
 
-thread_record& thread_registry::attach() noexcept {
+thread_record& thread_registry::attach(scheduler& home) noexcept {
     thread_record* own = nullptr;
     {
         const std::lock_guard guard(lock_);
@@ -63,6 +63,7 @@ thread_record& thread_registry::attach() noexcept {
         } else {
             own = make_immortal<thread_record>("a thread's record");
             note_holds_pointers(own, sizeof(*own));
+            own->home = &home;
             own->number = count_++;
             own->random = seeded_for_scheduling(processor_limit + own->number);
             own->next_in_registry = first_.load(std::memory_order_relaxed);

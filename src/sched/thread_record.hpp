@@ -12,12 +12,15 @@
 #include "os/intrusive_list.hpp"
 #include "os/kernel_thread.hpp"
 #include "os/spin_budget.hpp"
+#include "sched/block_pool.hpp"
 #include "sched/goroutine.hpp"
 #include "sched/goroutine_pool.hpp"
 #include "sched/lease.hpp"
 #include "stack/stack_pool.hpp"
 
 namespace gort::detail {
+
+class scheduler;
 
 enum class thread_role : std::uint8_t {
     unused,
@@ -56,12 +59,14 @@ struct alignas(128) thread_record {
 
     goroutine_pool::cache records;
     stack_pool::cache stacks;
+    scheduler* home = nullptr;
     std::uint64_t next_id = 0;
     std::uint64_t id_limit = 0;
     // These two run on when the record is reused.
     std::atomic<std::uint64_t> goroutines_started{0};
     std::atomic<std::uint64_t> goroutines_ended{0};
 
+    nanoseconds contended_for = 0;  ///< In all, waiting for runtime locks.
     fast_random random;
     spin_budget spinning;
     std::atomic<bool> owes_stop{false};  ///< Its alarm found it in a section and without a P.
@@ -78,7 +83,8 @@ struct alignas(128) thread_record {
     std::uint32_t number = 0;
     thread_record* next_in_registry = nullptr;  ///< Constant once registered.
     thread_record* next_unused = nullptr;       ///< Under the registry's lock.
-    goroutine plain_identity;                   ///< `current` for a plain thread.
+    block_pool::cache blocks;
+    goroutine plain_identity;  ///< `current` for a plain thread.
 };
 
 extern "C" {
@@ -110,7 +116,7 @@ thread_record& adopt_this_thread() noexcept;
 class thread_registry {
 public:
     /// Gives the calling thread a record, and takes it away again.
-    thread_record& attach() noexcept;
+    thread_record& attach(scheduler& home) noexcept;
     void detach(thread_record& own) noexcept;
 
     /// Whether `holds(record)` for each, unused ones too. It takes no lock.

@@ -43,6 +43,7 @@ void timer_queue::fire_due(section& inside, nanoseconds now, goroutine_list& wok
         timer_node* unfinished = nullptr;
         {
             const runtime_lock guard(lock_, inside.mode());
+            const int left_before = left;
             for (; left > 0 && earliest() <= now && unfinished == nullptr; --left) {
                 timer_node& timer = *heap_[0].timer;
                 result = timer.fire(timer, inside, now, woken);
@@ -55,10 +56,23 @@ void timer_queue::fire_due(section& inside, nanoseconds now, goroutine_list& wok
                     timer.queue.store(nullptr, std::memory_order_release);
                 }
             }
+            plan_rest(now, left_before - left);
         }
         if (unfinished != nullptr) unfinished->fire(*unfinished, inside, now, woken);
         if (result == timer_node::result::busy) waiting.pause();
     }
+}
+
+void timer_queue::plan_rest(nanoseconds now, nanoseconds fired) noexcept {
+    constexpr nanoseconds longest_rest = 500 * microsecond;
+    constexpr nanoseconds thick_interval = 10 * microsecond;  // About what a wake-up costs.
+    constexpr nanoseconds sample_size = 32;
+    fired_count_ += fired;
+    if (fired_count_ < sample_size) return;
+    const nanoseconds interval = (now - std::exchange(counting_since_, now)) / std::exchange(fired_count_, 0);
+    // A timer stays for as long as it takes all that are pending to fire.
+    const nanoseconds rest = interval < thick_interval ? std::min(interval * size() / 16, longest_rest) : 0;
+    rest_until_.store(now + rest, std::memory_order_relaxed);
 }
 
 void timer_queue::move_all_to(timer_queue& heir, sharing mode) noexcept {

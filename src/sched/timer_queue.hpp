@@ -4,6 +4,7 @@
 // An action that asks for `unlock_first` has to keep its timer alive by other means.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -35,6 +36,9 @@ public:
 
     /// `never` if there is none. Anyone may ask, at any time.
     nanoseconds earliest() const noexcept { return earliest_.load(std::memory_order_relaxed); }
+    /// When a thread that sleeps should wake for it. That is later than `earliest` where timers come so thick that
+    /// waking for each would cost more than running them: by up to a sixteenth of their typical length, and 0.5 ms.
+    nanoseconds wake_time() const noexcept { return std::max(earliest(), rest_until_.load(std::memory_order_relaxed)); }
     std::uint32_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
 private:
@@ -44,6 +48,7 @@ private:
         timer_node* timer;
     };
 
+    void plan_rest(nanoseconds now, nanoseconds fired) noexcept;
     void insert(timer_node& timer) noexcept;
     void erase(std::uint32_t index) noexcept;
     void settle(entry moving, std::uint32_t index) noexcept;
@@ -54,6 +59,9 @@ private:
     std::uint32_t capacity_ = 0;
     entry* heap_ = nullptr;
     std::atomic<nanoseconds> earliest_{never};
+    std::atomic<nanoseconds> rest_until_{0};
+    nanoseconds counting_since_ = 0;
+    nanoseconds fired_count_ = 0;
 };
 
 }  // namespace gort::detail

@@ -22,9 +22,6 @@ namespace {
 constexpr nanoseconds idle_before_flush = second;
 constexpr nanoseconds idle_before_exit = 5 * second;
 
-/// Goroutines that run for longer than this are worth waking another thread for, just to watch timers and I/O.
-constexpr nanoseconds grain_worth_a_watcher = 50 * microsecond;
-
 /// It is in a section throughout, except while it sleeps and while a goroutine's own code runs.
 class worker {
 public:
@@ -53,14 +50,17 @@ private:
 
     /// Null if the thread should give up its P.
     goroutine* find_work_for(processor& own) noexcept {
-        for (nanoseconds now = monotonic_now();; now = monotonic_now(), restart_housekeeping(own, now)) {
+        for (nanoseconds now = monotonic_now();; now = monotonic_now(), restart_housekeeping(inside_, now)) {
             if (staff_.is_surplus(own)) {
-                bequeath_work(own);
+                bequeath_goroutines(own);
+                own.timers.move_all_to(staff_.processor_at(0).timers, inside_.mode());
                 return nullptr;
             }
             if (staff_.is_turn_of_stopped(own, now)) return nullptr;
             keep_house(inside_, now);
-            if (goroutine* found = own.pick(inside_.mode())) {
+            if (is_in_the_way(own, now)) {
+                bequeath_goroutines(own);
+            } else if (goroutine* found = own.pick(inside_.mode())) {
                 share_remaining_work(own);
                 return found;
             }
@@ -79,16 +79,21 @@ private:
             home_.take_last_look();  // Producers have woken nobody while this P searched.
         } else if (own.queued() != 0) {
             home_.announce_work(inside_.mode());
-            if (!own.is_fine_grained()) end_nap(home_);
         }
-        if (own.grain.load(std::memory_order_relaxed) > grain_worth_a_watcher && !staff_.has_watcher() &&
-            staff_.counts.wants_searcher()) {
+        if (own.grain.load(std::memory_order_relaxed) < grain_worth_a_thread) return;
+        if (own.queued() != 0) end_nap(home_);
+        if (!staff_.has_watcher() && staff_.counts.wants_searcher()) {
             home_.look_after_idle_processor();
         }
     }
 
-    /// For a P that is past max_procs.
-    void bequeath_work(processor& own) noexcept {
+    /// Whether this P mostly waits for the locks of others, which would be faster without it.
+    bool is_in_the_way(processor& own, nanoseconds now) noexcept {
+        return own.thefts.should_retreat(ledger_reading(inside_, now)) && !own.is_searching &&
+               staff_.working_count() > 1;
+    }
+
+    void bequeath_goroutines(processor& own) noexcept {
         goroutine_list woken;
         goroutine_list spawned;
         auto queue = own.own_queue(inside_.mode());
@@ -97,7 +102,6 @@ private:
         while (goroutine* each = own.spawned.pop(inside_.mode())) spawned.push(*each);
         home_.global_woken.push(woken);
         home_.global_spawned.push(spawned);
-        own.timers.move_all_to(staff_.processor_at(0).timers, inside_.mode());
     }
 
     /// Returns with a P, or false if the thread should end.
@@ -154,7 +158,7 @@ private:
 
     void wake_up(nanoseconds now, bool was_watching) noexcept {
         inside_.refresh();
-        if (processor* own = inside_.held()) restart_housekeeping(*own, now);
+        if (inside_.held() != nullptr) restart_housekeeping(inside_, now);
         // Spinning would not have brought a timer forward; and for I/O it would take CPU from whoever is to answer.
         if (was_watching && inside_.held() != nullptr && !inside_.held()->is_searching) {
             thread_.spinning.note_wasted();
@@ -220,7 +224,7 @@ private:
 
 void run_worker(scheduler& home) noexcept {
     const alternate_stack signal_stack;
-    thread_record& thread = home.threads.attach();
+    thread_record& thread = home.threads.attach(home);
     {
         const std::lock_guard guard(home.thread_creation_lock);
         thread.is_worker = true;

@@ -17,6 +17,14 @@ bool is_overaligned(const element_operations& elements) noexcept {
     return elements.alignment > __STDCPP_DEFAULT_NEW_ALIGNMENT__;
 }
 
+std::size_t slots_offset(const element_operations& elements) noexcept {
+    return (sizeof(channel_core) + elements.alignment - 1) & ~(elements.alignment - 1);
+}
+
+std::size_t size_of_channel(const element_operations& elements, std::size_t capacity) noexcept {
+    return slots_offset(elements) + std::max<std::size_t>(capacity * elements.size, 1);
+}
+
 void dispose_of_channel(channel_core* channel) noexcept {
     const element_operations& elements = *channel->elements;
     for (std::size_t offset = 0; elements.destroy != nullptr && offset < channel->count; ++offset) {
@@ -25,7 +33,7 @@ void dispose_of_channel(channel_core* channel) noexcept {
     if (is_overaligned(elements)) {
         ::operator delete(channel, std::align_val_t{elements.alignment});
     } else {
-        ::operator delete(channel);
+        free_block(channel, size_of_channel(elements, channel->capacity));
     }
 }
 
@@ -109,16 +117,15 @@ channel_core::channel_core(const element_operations& operations, dispose_functio
 
 channel_core* make_channel(const element_operations& elements, std::size_t capacity) {
     constexpr std::size_t address_space = std::size_t{1} << 47;
-    if (elements.size != 0 && capacity > address_space / elements.size) {
+    if (std::size_t bytes = 0; __builtin_mul_overflow(capacity, elements.size, &bytes) || bytes > address_space) {
         throw std::length_error("gort::chan: no memory could hold a capacity of " + std::to_string(capacity));
     }
-    const std::size_t header = (sizeof(channel_core) + elements.alignment - 1) & ~(elements.alignment - 1);
-    const std::size_t size = header + std::max<std::size_t>(capacity * elements.size, 1);
+    const std::size_t size = size_of_channel(elements, capacity);
     void* memory =
-        is_overaligned(elements) ? ::operator new(size, std::align_val_t{elements.alignment}) : ::operator new(size);
+        is_overaligned(elements) ? ::operator new(size, std::align_val_t{elements.alignment}) : allocate_block(size);
     auto* channel = ::new (memory) channel_core(elements, dispose_of_channel);
     channel->capacity = capacity;
-    channel->slots = static_cast<std::byte*>(memory) + header;
+    channel->slots = static_cast<std::byte*>(memory) + slots_offset(elements);
     channel->lock.bits.store(channel_state::of(*channel, 0), std::memory_order_relaxed);
     return channel;
 }

@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <gort/detail/block_pool.hpp>
 #include <gort/detail/wait.hpp>
 
 namespace gort::detail {
@@ -59,7 +60,7 @@ inline constexpr element_operations operations_of_element{
                                               : +[](void* slot) noexcept { static_cast<Element*>(slot)->~Element(); }};
 
 /// Its `waiters` are the blocked receivers. `lock` guards all but `references` and the constants.
-struct channel_core : wait_queue {
+struct channel_core : wait_queue, pooled {
     using dispose_function = void (*)(channel_core*) noexcept;
 
     /// An unbuffered channel that is part of a larger object. `disposer` frees that object after the last reference.

@@ -12,6 +12,8 @@
 #include <type_traits>
 #include <utility>
 
+#include <gort/detail/block_pool.hpp>
+
 namespace gort {
 
 /// How to start a goroutine. Every spawning call takes one as an optional first argument.
@@ -92,9 +94,13 @@ struct discard_result {
 
 template <class Body>
 struct boxed_body {
-    step_result step() { return body->step(); }
+    struct box : pooled {
+        Body body;
+    };
 
-    std::unique_ptr<Body> body;
+    step_result step() { return contents->body.step(); }
+
+    std::unique_ptr<box> contents;
 };
 
 template <class Body>
@@ -154,7 +160,8 @@ template <class Sink, class Function, class... Arguments>
             spawn(operations_of_body<body>, &small, observer, settings);
         } else {
             // NOLINTNEXTLINE(modernize-make-unique): that would move the body once more.
-            boxed_body<body> large{std::unique_ptr<body>(new body(make()))};
+            using box = typename boxed_body<body>::box;
+            boxed_body<body> large{std::unique_ptr<box>(new box{{}, make()})};
             spawn(operations_of_body<boxed_body<body>>, &large, observer, settings);
         }
         asm volatile("");  // Keeps `spawn` from becoming a tail call, which would lose that address.
