@@ -10,6 +10,7 @@ enum class errc {
     canceled = 1,       ///< A context was cancelled. As a code it equals `std::errc::operation_canceled`.
     deadline_exceeded,  ///< A context's deadline passed. As a code it equals `std::errc::timed_out`.
     closed,             ///< The object has been closed, or moved from.
+    unexpected_eof,     ///< A stream ended in the middle of something.
 };
 
 const std::error_category& error_category() noexcept;

@@ -92,7 +92,7 @@ struct io_access {
     /// Runs `operation` to its end, reports how it went and returns its count.
     static std::size_t perform(const io_object& object, const char* verb, io_operation&& operation, error_out error);
 
-private:
+    /// `verb`, a space, and what the object is called.
     static std::string sentence(const io_object& object, const char* verb);
 };
 
@@ -130,8 +130,8 @@ public:
         return write_all({&ctx, error}, {}, parts);
     }
 
-    /// Park until a read, or a write, would not, without doing one; its deadline applies. On TCP they spare a system
-    /// call by trusting the poller, and so once in a while return early.
+    /// Park until a read, or a write, would not, without doing one; its deadline applies. On a TCP connection,
+    /// `wait_readable` spares a system call by trusting the poller, and so once in a while returns early.
     void wait_readable(error_out error = {}) const { wait_for({nullptr, error}, detail::io_lane::read); }
     void wait_readable(const context& ctx, error_out error = {}) const {
         wait_for({&ctx, error}, detail::io_lane::read);

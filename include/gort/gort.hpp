@@ -6,11 +6,14 @@
 #include <gort/condition_variable.hpp>
 #include <gort/context.hpp>
 #include <gort/error.hpp>
+#include <gort/file.hpp>
 #include <gort/future.hpp>
 #include <gort/goroutine.hpp>
+#include <gort/io.hpp>
 #include <gort/latch.hpp>
 #include <gort/local.hpp>
 #include <gort/mutex.hpp>
+#include <gort/net.hpp>
 #include <gort/once.hpp>
 #include <gort/per_proc.hpp>
 #include <gort/select.hpp>

@@ -54,7 +54,7 @@ public:
     std::string_view held() const noexcept { return {storage_.get() + begin_, end_ - begin_}; }
     std::size_t capacity() const noexcept { return capacity_; }
     void drop(std::size_t count) noexcept { begin_ += count; }
-    /// The free part, after what is held has been moved to the start of at least `capacity` bytes.
+    /// The free part, after what is held has been moved to the start of `capacity` bytes.
     mutable_buffer room(std::size_t capacity);
     void add(std::size_t count) noexcept { end_ += count; }
 
@@ -67,7 +67,7 @@ private:
 
 class read_buffer {
 public:
-    explicit read_buffer(std::size_t size) noexcept : window_(size) {}
+    explicit read_buffer(std::size_t size) noexcept : window_(size), usual_size_(window_.capacity()) {}
 
     std::string_view held() const noexcept { return window_.held(); }
     std::size_t read(io_call call, reader_ref source, mutable_buffer buffer);
@@ -79,6 +79,7 @@ private:
     void drop(std::size_t count) noexcept;
 
     byte_window window_;
+    std::size_t usual_size_;
     std::size_t scanned_ = 0;   ///< So many held bytes are known to have no newline.
     bool is_skipping_ = false;  ///< The rest of a line that was too long is still to come.
 };

@@ -19,6 +19,8 @@ public:
                 return "context deadline exceeded";
             case errc::closed:
                 return "use of a closed object";
+            case errc::unexpected_eof:
+                return "unexpected end of stream";
         }
         return "unknown gort error " + std::to_string(value);
     }

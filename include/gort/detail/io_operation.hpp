@@ -32,6 +32,7 @@ enum class descriptor_kind : std::uint8_t {
 struct descriptor_ref {
     descriptor* record = nullptr;
     std::uint32_t generation = 0;
+    int number = -1;
     descriptor_kind kind = descriptor_kind::file;
 };
 
@@ -75,19 +76,21 @@ protected:
           lane_(lane) {}
     ~io_operation() = default;
 
-    /// Makes the system call, which must not park. `known` is never `drained`.
+    /// Makes the system call, which must not park.
     virtual progress try_call(int number, readiness known) noexcept = 0;
 
     /// For a system call that has failed with `code`: `blocked` for EAGAIN, and otherwise the end of the operation.
     progress fail(int code) noexcept;
     void add_count(std::size_t bytes) noexcept { count_ += bytes; }
+    /// For a wait whose end the kernel may not report: tries again every few milliseconds.
+    void keep_trying() noexcept { keeps_trying_ = true; }
     descriptor_kind kind() const noexcept { return target_.kind; }
     io_lane lane() const noexcept { return lane_; }
 
 private:
     wait_outcome attempt(section& inside, goroutine* self) final;
     void withdraw(section& inside, const wait_node* winner) noexcept final;
-    void leave(readiness learnt) noexcept;
+    void leave(bool is_drained) noexcept;
 
     descriptor_ref target_;
     const context* ctx_;
@@ -98,7 +101,9 @@ private:
     io_lane lane_;
     readiness known_ = readiness::unknown;
     bool holds_number_ = false;
-    bool is_overdue_ = false;  ///< The deadline itself has passed, and not just the timer for an older one.
+    bool keeps_trying_ = false;
+    bool is_due_to_try_ = false;  ///< Its timer has fired.
+    bool is_overdue_ = false;     ///< The deadline itself has passed, and not just the timer for an older one.
 };
 
 /// Room for any socket address, as the kernel lays it out.
@@ -120,6 +125,9 @@ private:
     mutable_buffer buffer_;
     socket_address* sender_;
 };
+
+/// How many parts one system call takes, and so one datagram.
+inline constexpr std::size_t most_gathered_parts = 64;
 
 class write_operation final : public io_operation {
 public:

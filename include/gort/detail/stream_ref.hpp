@@ -7,10 +7,10 @@
 #include <concepts>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <system_error>
 
-#include <gort/buffer.hpp>
-#include <gort/context.hpp>
+#include <gort/fd.hpp>
 
 namespace gort::detail {
 
@@ -42,10 +42,15 @@ public:
 
     template <class Stream>
     static stream_ref to(Stream& stream) noexcept {
-        return stream_ref(std::addressof(stream), forward<Stream>);
+        stream_ref made(std::addressof(stream), forward<Stream>);
+        if constexpr (std::derived_from<Stream, io_object>) made.named_ = &stream;
+        return made;
     }
 
     std::size_t operator()(io_call call, buffer bytes) const { return transfer_(stream_, call, bytes); }
+
+    /// A space and the stream's path or address, or nothing if it has none.
+    std::string name() const { return named_ != nullptr ? io_access::sentence(*named_, "") : std::string(); }
 
 private:
     using transfer = std::size_t (*)(const void*, io_call, buffer);
@@ -81,6 +86,7 @@ private:
 
     const void* stream_;
     transfer transfer_;
+    const io_object* named_ = nullptr;
 };
 
 using reader_ref = stream_ref<reading>;

@@ -166,6 +166,9 @@ protected:
     /// Whether a timeout or a cancellation competes with the derived class's nodes.
     bool is_limited() const noexcept { return cancellation_ != nullptr || time_ != never; }
 
+    /// From `attempt`, for a deadline that others may move: the wait that it enlists ends then. It is not 0.
+    void set_deadline(nanoseconds deadline) noexcept { time_ = deadline; }
+
     void set_reason(activity reason) noexcept { reason_ = reason; }
 
 private:

@@ -1,0 +1,151 @@
+#include "io/descriptor.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <limits>
+
+#include <gort/error.hpp>
+
+#include "io/epoll_poller.hpp"
+#include "os/memory.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+/// Pages that are not touched cost nothing, in a block or in the list of blocks.
+constexpr std::size_t block_size = 16384;
+constinit std::array<std::atomic<descriptor*>, std::numeric_limits<int>::max() / block_size + 1> blocks{};
+
+std::atomic<descriptor*>& block_of(int number) noexcept {
+    return blocks[static_cast<std::size_t>(number) / block_size];
+}
+
+descriptor* make_descriptor(int number) noexcept {
+    if (descriptor* known = find_descriptor(number)) return known;
+    constexpr std::size_t bytes = block_size * sizeof(descriptor);
+    auto* fresh = reinterpret_cast<descriptor*>(try_map(bytes));
+    descriptor* none = nullptr;
+    if (fresh != nullptr && !block_of(number).compare_exchange_strong(none, fresh)) unmap(fresh, bytes);
+    return find_descriptor(number);
+}
+
+/// Waits for the system calls that were under way at the close. None of them blocks.
+void await_last_user(descriptor& record) noexcept {
+    section inside(section::entry::may_switch);
+    wait_node node;
+    {
+        const runtime_lock guard(record.lock, inside.mode());
+        if (record.users == 0) return;
+        push_back(record.closer, prepare_node(node, begin_wait(inside, activity::io_wait), nullptr, false));
+    }
+    park(inside, inside.self(), activity::io_wait);
+}
+
+}  // namespace
+
+descriptor* find_descriptor(int number) noexcept {
+    descriptor* block = block_of(number).load(std::memory_order_acquire);
+    return block != nullptr ? block + static_cast<std::size_t>(number) % block_size : nullptr;
+}
+
+std::error_code open_descriptor(int number, descriptor_kind kind, descriptor_ref& opened, bool was_blocking) noexcept {
+    // Now, and not at the first wait, by when there may be no descriptor left for the poller itself.
+    if (kind != descriptor_kind::file) {
+        if (const std::error_code failure = start_poller()) return failure;
+    }
+    descriptor* record = make_descriptor(number);
+    if (record == nullptr) return system_error_code(ENOMEM);
+    const section inside;
+    const runtime_lock guard(record->lock, inside.mode());
+    if (std::exchange(record->is_owned, true)) return system_error_code(EBUSY);
+    record->must_read_to_end = false;
+    record->was_blocking = was_blocking;
+    record->lanes.fill({.deadline = never, .state = readiness::unknown});
+    opened = {record, fetch_add(record->generation, std::uint32_t{1}, sharing::solo) + 1, number, kind};
+    return {};
+}
+
+std::error_code open_new_descriptor(int result, descriptor_kind kind, descriptor_ref& opened) noexcept {
+    if (result < 0) return error_of(result);
+    const std::error_code failure = open_descriptor(result, kind, opened);
+    if (failure) ::close(result);
+    return failure;
+}
+
+std::error_code close_descriptor(descriptor_ref ref) noexcept {
+    if (ref.record == nullptr || !ref.record->is(ref)) return errc::closed;
+    descriptor& record = *ref.record;
+    bool is_in_use = false;
+    {
+        section inside;
+        goroutine_list woken;
+        {
+            const runtime_lock guard(record.lock, inside.mode());
+            if (!record.is(ref)) return errc::closed;
+            record.generation.store(ref.generation + 1, std::memory_order_relaxed);
+            is_in_use = record.users != 0;
+            for (descriptor::lane& each : record.lanes) {
+                claim_all(each.for_event, wait_outcome::closed, inside.mode(), woken);
+                claim_all(each.for_turn, wait_outcome::closed, inside.mode(), woken);
+            }
+        }
+        wake_all(inside, woken);
+    }
+    if (is_in_use) {
+        if (ref.kind == descriptor_kind::file) return {};  // The call may take for ever, so it closes when it leaves.
+        await_last_user(record);
+    }
+    return release_number(ref);
+}
+
+std::error_code release_number(descriptor_ref ref) noexcept {
+    descriptor& record = *ref.record;
+    stop_watching(ref);
+    if (record.was_blocking) fcntl(ref.number, F_SETFL, fcntl(ref.number, F_GETFL) & ~O_NONBLOCK);
+    {
+        const section inside;
+        const runtime_lock guard(record.lock, inside.mode());
+        record.is_owned = false;
+    }
+    // Linux has freed the number even if a signal interrupts this.
+    const std::error_code failure = error_of(::close(ref.number));
+    return failure.value() == EINTR ? std::error_code() : failure;
+}
+
+bool set_deadlines(descriptor_ref ref, nanoseconds deadline, bool of_reads, bool of_writes) noexcept {
+    if (ref.record == nullptr) return false;
+    descriptor& record = *ref.record;
+    section inside;
+    goroutine_list woken;
+    const auto move = [&](descriptor::lane& lane) {
+        // A waiter finds out that it is later when its timer fires.
+        if (deadline >= std::exchange(lane.deadline, deadline)) return;
+        claim_all(lane.for_event, wait_outcome::retry, inside.mode(), woken);
+        claim_all(lane.for_turn, wait_outcome::retry, inside.mode(), woken);
+    };
+    {
+        const runtime_lock guard(record.lock, inside.mode());
+        if (!record.is(ref)) return false;
+        if (of_reads) move(record[io_lane::read]);
+        if (of_writes) move(record[io_lane::write]);
+    }
+    wake_all(inside, woken);
+    return true;
+}
+
+number_in_use::number_in_use(descriptor_ref ref) noexcept {
+    if (ref.record == nullptr) return;
+    const section inside;
+    const runtime_lock guard(ref.record->lock, inside.mode());
+    if (!ref.record->is(ref)) return;
+    ++ref.record->users;
+    ref_ = ref;
+}
+
+number_in_use::~number_in_use() {
+    if (ref_.record != nullptr) stop_using(ref_, true, [](section&, goroutine_list&) {});
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,117 @@
+// descriptor.hpp: what the runtime knows of each descriptor number: who waits, who is in a system call, what is ready.
+//
+// A record belongs to a number for ever, so an event or a handle can always be checked against its generation.
+//
+// Invariant: a number goes back to the kernel only once nobody is in a system call on it, and it has left the poller.
+// The generation has changed by then, so no event, deadline or byte crosses to the number's next owner.
+//
+// Rejected: letting parked calls keep the number open, as Go does. Every close would have to wait for them to run.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <system_error>
+
+#include <gort/detail/io_operation.hpp>
+
+#include "sched/waiter.hpp"
+
+namespace gort::detail {
+
+/// All zeros is a number that nobody owns.
+struct alignas(64) descriptor {
+    struct lane {
+        io_operation* holder;  ///< Whose turn it is.
+        wait_list for_event;   ///< The holder, while it is parked.
+        wait_list for_turn;    ///< The others.
+        nanoseconds deadline;
+        readiness state;
+    };
+
+    lane& operator[](io_lane which) noexcept { return lanes[static_cast<std::size_t>(which)]; }
+    bool is(descriptor_ref ref) const noexcept { return generation.load(std::memory_order_relaxed) == ref.generation; }
+
+    lock_word lock;                         ///< Guards everything but `watched`.
+    std::atomic<std::uint32_t> generation;  ///< Changes at each open and each close.
+    std::uint32_t users;                    ///< How many are in a system call.
+    std::atomic<std::uint8_t> watched;      ///< What the poller reports. Only a user adds to it.
+    bool is_owned;
+    bool must_read_to_end;  ///< Urgent data, a hang-up or an error was seen, so a short read proves nothing.
+    bool was_blocking;      ///< And should be so again after the close.
+    std::array<lane, 3> lanes;
+    wait_list closer;
+};
+
+/// Null if no number near it has ever been owned.
+descriptor* find_descriptor(int number) noexcept;
+
+inline std::error_code system_error_code(int code) noexcept {
+    return {code, std::system_category()};
+}
+
+/// The error of a system call that has returned `result`.
+inline std::error_code error_of(std::int64_t result) noexcept {
+    return result < 0 ? system_error_code(errno) : std::error_code();
+}
+
+/// Repeats a system call for as long as a signal interrupts it.
+template <class Call>
+auto uninterrupted(Call call) noexcept {
+    for (;;) {
+        const auto result = call();
+        if (result >= 0 || errno != EINTR) return result;
+    }
+}
+
+/// Takes `number` over. On failure it stays the caller's.
+std::error_code open_descriptor(int number, descriptor_kind kind, descriptor_ref& opened,
+                                bool was_blocking = false) noexcept;
+/// The same for what a system call has just returned, failure included. On failure it is closed.
+std::error_code open_new_descriptor(int result, descriptor_kind kind, descriptor_ref& opened) noexcept;
+
+/// `errc::closed` if it was already; otherwise what close(2) says.
+std::error_code close_descriptor(descriptor_ref ref) noexcept;
+
+/// Gives a closed descriptor's number back to the kernel.
+std::error_code release_number(descriptor_ref ref) noexcept;
+
+/// Takes the caller out of `users`, if it is counted there. Unless the descriptor has been closed meanwhile,
+/// `while_open(inside, woken)` runs under the same hold of the lock.
+template <class WhileOpen>
+void stop_using(descriptor_ref ref, bool is_counted, WhileOpen while_open) noexcept {
+    descriptor& record = *ref.record;
+    bool is_last = false;
+    {
+        section inside;
+        goroutine_list woken;
+        {
+            const runtime_lock guard(record.lock, inside.mode());
+            if (is_counted) is_last = --record.users == 0 && !record.is(ref);
+            if (record.is(ref)) while_open(inside, woken);
+            if (is_last) claim_all(record.closer, wait_outcome::completed, inside.mode(), woken);
+        }
+        wake_all(inside, woken);
+    }
+    if (is_last && ref.kind == descriptor_kind::file) release_number(ref);
+}
+
+/// False if it is closed.
+bool set_deadlines(descriptor_ref ref, nanoseconds deadline, bool of_reads, bool of_writes) noexcept;
+
+/// Keeps the number open for a scope, for a system call that takes no turn.
+class number_in_use {
+public:
+    explicit number_in_use(descriptor_ref ref) noexcept;
+    ~number_in_use();
+    number_in_use(const number_in_use&) = delete;
+    number_in_use& operator=(const number_in_use&) = delete;
+
+    explicit operator bool() const noexcept { return ref_.record != nullptr; }
+
+private:
+    descriptor_ref ref_;
+};
+
+}  // namespace gort::detail

@@ -1,0 +1,150 @@
+// dial.cpp: connecting to one address, to each of several in turn, and to two families at once (RFC 6555).
+//
+// Invariant: when `dial` returns, every attempt has ended, and every socket but the one returned is closed.
+#include <algorithm>
+#include <span>
+
+#include <gort/future.hpp>
+#include <gort/select.hpp>
+
+#include "io/direct_call.hpp"
+#include "io/socket.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+constexpr std::chrono::milliseconds head_start(300);
+constexpr std::chrono::seconds shortest_attempt(2);
+constexpr int self_connect_retries = 2;
+
+/// Asks again with connect(2) itself, which says how a pending one has ended. On loopback that needs no wait.
+class connect_operation final : public io_operation {
+public:
+    connect_operation(descriptor_ref socket, const context& ctx, const net::address& peer) noexcept
+        : io_operation(socket, io_lane::write, &ctx), peer_(net_access::to_kernel(peer)) {}
+
+private:
+    progress try_call(int number, readiness /*known*/) noexcept override {
+        while (connect(number, reinterpret_cast<const sockaddr*>(peer_.storage), peer_.size) < 0) {
+            if (errno == EISCONN) break;
+            if (errno == EALREADY) return progress::blocked;
+            if (errno == EINPROGRESS || errno == EINTR) continue;
+            // A Unix listener's backlog is full. No event will say that it has room.
+            if (errno == EAGAIN) keep_trying();
+            return fail(errno);
+        }
+        return progress::done;
+    }
+
+    socket_address peer_;
+};
+
+struct dialled {
+    std::error_code failure;
+    net::conn connection;
+};
+
+struct dialer {
+    network over;
+    std::string_view name;
+
+    dialled connect_to(const context& ctx, const net::address& peer) const {
+        for (int tries = 0; tries <= self_connect_retries; ++tries) {
+            net::conn made;
+            if (const std::error_code failure = open_socket(made, over, family_of(peer), name)) return {failure};
+            connect_operation operation(io_access::ref(made), ctx, peer);
+            operation.complete();
+            if (operation.error()) return {operation.error()};
+            net_access::local(made) = bound_address(made.native_handle());
+            net_access::remote(made) = peer;
+            // With nobody listening, the kernel may pick the very port that was dialled, and connect it to itself.
+            if (!over.is_tcp() || made.local_addr() != peer) return {{}, std::move(made)};
+        }
+        return {system_error_code(ECONNREFUSED)};
+    }
+
+    /// Shares the time that is left among the addresses that are left. The first failure says the most.
+    dialled connect_in_turn(const context& ctx, std::span<const net::address> peers) const {
+        std::error_code first_failure;
+        for (; !peers.empty(); peers = peers.subspan(1)) {
+            cancel_source share;
+            const std::optional<time_point> deadline = ctx.deadline();
+            const bool is_shared = deadline && peers.size() > 1;
+            if (is_shared) {
+                share = with_timeout(
+                    ctx, std::max<time_point::duration>((*deadline - now()) / std::ssize(peers), shortest_attempt));
+            }
+            dialled result = connect_to(is_shared ? share.context() : ctx, peers.front());
+            if (!result.failure) return result;
+            if (const std::error_code given_up = ctx.err()) return {given_up};
+            if (!first_failure) first_failure = result.failure;
+        }
+        return {first_failure};
+    }
+
+    dialled race(const context& ctx, std::span<const net::address> leaders,
+                 std::span<const net::address> followers) const {
+        const cancel_source decided = with_cancel(ctx);
+        const cancel_source leaders_done = with_timeout(decided.context(), head_start);
+        const auto run_family = [&](std::span<const net::address> peers) {
+            dialled result = connect_in_turn(decided.context(), peers);
+            if (!result.failure) decided.cancel();
+            return result;
+        };
+        future<dialled> following = async(options{.name = "dial"}, [&] {
+            static_cast<void>(leaders_done.context().done().recv());
+            const std::error_code too_late = decided.context().err();
+            return too_late ? dialled{too_late} : run_family(followers);
+        });
+        dialled first;
+        try {
+            first = run_family(leaders);
+        } catch (...) {
+            decided.cancel();
+            following.wait();
+            throw;
+        }
+        leaders_done.cancel();
+        dialled second = following.get();
+        if (!first.failure) return first;
+        if (!second.failure) return second;
+        return {ctx.err() ? ctx.err() : first.failure};
+    }
+};
+
+/// A wildcard stands for this machine. A listener on "::" may have fallen back to IPv4, so that is tried too.
+void aim_wildcard_at_loopback(endpoints& found) {
+    const net::address wildcard = found.addresses.front();
+    if (found.addresses.size() > 1 || !net_access::is_wildcard(wildcard)) return;
+    found.addresses.clear();
+    if (wildcard.is_ipv6()) found.addresses.push_back(*net_access::parse_ip("::1"));
+    if (found.over.family != AF_INET6) found.addresses.push_back(*net_access::parse_ip("127.0.0.1"));
+    for (net::address& each : found.addresses) net_access::set_port(each, wildcard.port());
+}
+
+dialled find_and_connect(io_call call, std::string_view network_name, std::string_view where) {
+    endpoints found;
+    if (const std::error_code failure = find_endpoints(call, network_name, where, found)) return {failure};
+    aim_wildcard_at_loopback(found);
+    const context unlimited;
+    const context& ctx = call.ctx != nullptr ? *call.ctx : unlimited;
+    const dialer to{found.over, where};
+    if (!found.over.is_tcp() || found.addresses.size() == 1) return to.connect_in_turn(ctx, found.addresses);
+
+    const int leading_family = family_of(found.addresses.front());
+    const std::span<const net::address> followers = std::ranges::stable_partition(
+        found.addresses, [&](const net::address& each) { return family_of(each) == leading_family; });
+    const auto leaders = std::span(found.addresses).first(found.addresses.size() - followers.size());
+    return followers.empty() ? to.connect_in_turn(ctx, leaders) : to.race(ctx, leaders, followers);
+}
+
+}  // namespace
+
+net::conn dial(io_call call, std::string_view network, std::string_view address) {
+    dialled result = find_and_connect(call, network, address);
+    report_for(call, result.failure, "dial", network, address);
+    return std::move(result.connection);
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,117 @@
+// fd.cpp: the handle of a descriptor, and its reads, writes and waits.
+#include <gort/fd.hpp>
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "io/direct_call.hpp"
+
+namespace gort {
+
+namespace detail {
+
+namespace {
+
+descriptor_kind kind_of(int number, mode_t mode) noexcept {
+    if (S_ISREG(mode) || S_ISDIR(mode) || S_ISBLK(mode)) return descriptor_kind::file;
+    if (S_ISFIFO(mode)) return descriptor_kind::pipe;
+    if (!S_ISSOCK(mode)) return descriptor_kind::device;
+    int type = 0;
+    socklen_t size = sizeof(type);
+    getsockopt(number, SOL_SOCKET, SO_TYPE, &type, &size);
+    return type == SOCK_STREAM ? descriptor_kind::stream_socket : descriptor_kind::packet_socket;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+    constexpr std::size_t longest = 4096;
+    std::string shown;
+    for (const char each : text.substr(0, longest)) shown += each == '\0' ? "\\0" : std::string_view(&each, 1);
+    return text.size() > longest ? shown + "..." : shown;
+}
+
+std::error_code adopt(int number, descriptor_ref& opened) noexcept {
+    struct stat status{};
+    if (fstat(number, &status) < 0) return system_error_code(errno);
+    const descriptor_kind kind = kind_of(number, status.st_mode);
+    const int flags = fcntl(number, F_GETFL);
+    const bool blocks = (kind == descriptor_kind::pipe || kind == descriptor_kind::device) && (flags & O_NONBLOCK) == 0;
+    // The shell shares these with us, and expects them back as they were.
+    const bool is_lent = blocks && (number <= STDERR_FILENO || isatty(number) == 1);
+    const std::error_code failure = open_descriptor(number, kind, opened, is_lent);
+    if (!failure && blocks) fcntl(number, F_SETFL, flags | O_NONBLOCK);
+    return failure;
+}
+
+io_object::~io_object() {
+    try_close();
+}
+
+io_object& io_object::operator=(io_object&& other) noexcept {
+    if (this == &other) return *this;
+    try_close();
+    io_access::assign(*this, std::exchange(other.ref_, {}), std::move(other.name_), other.removes_name_);
+    return *this;
+}
+
+int io_object::native_handle() const noexcept {
+    return ref_.record != nullptr && ref_.record->is(ref_) ? ref_.number : -1;
+}
+
+std::error_code io_object::try_close() const noexcept {
+    const std::error_code result = close_descriptor(ref_);
+    if (removes_name_ && result != errc::closed) ::unlink(name_.c_str());
+    return result;
+}
+
+void io_object::close(error_out error) const {
+    io_access::report(*this, "close", try_close(), error);
+}
+
+void io_object::move_deadlines(time_point deadline, bool of_reads, bool of_writes, error_out error) const {
+    const nanoseconds when = deadline == time_point{} ? never : std::max<nanoseconds>(to_nanoseconds(deadline), 1);
+    if (set_deadlines(ref_, when, of_reads, of_writes)) return error.clear();
+    io_access::report(*this, "set the deadline of", errc::closed, error);
+}
+
+std::size_t io_access::perform(const io_object& object, const char* verb, io_operation&& operation, error_out error) {
+    operation.complete();
+    report(object, verb, operation.error(), error);
+    return operation.count();
+}
+
+std::string io_access::sentence(const io_object& object, const char* verb) {
+    const std::string name = object.ref_.record != nullptr ? object.describe() : "an empty or moved-from object";
+    return verb + (' ' + printable(name));
+}
+
+}  // namespace detail
+
+using detail::io_access;
+
+fd::fd(int number, error_out error) {
+    std::string name = "descriptor " + std::to_string(number);
+    detail::descriptor_ref opened;
+    error.report(detail::adopt(number, opened), [&] { return "take over " + name; });
+    io_access::assign(*this, opened, std::move(name));
+}
+
+std::size_t fd::read_some(detail::io_call call, mutable_buffer buffer) const {
+    return io_access::perform(*this, "read", detail::read_operation(io_access::ref(*this), call.ctx, buffer),
+                              call.error);
+}
+
+std::size_t fd::write_all(detail::io_call call, const_buffer first, std::span<const const_buffer> rest) const {
+    return io_access::perform(*this, "write", detail::write_operation(io_access::ref(*this), call.ctx, first, rest),
+                              call.error);
+}
+
+void fd::wait_for(detail::io_call call, detail::io_lane lane) const {
+    io_access::perform(*this, "wait for", detail::readiness_operation(io_access::ref(*this), call.ctx, lane),
+                       call.error);
+}
+
+}  // namespace gort

@@ -1,0 +1,97 @@
+// io_operation.cpp: the turns, deadlines and readiness that every call on a descriptor goes through.
+//
+// Invariant: a lane is marked drained before its system call is tried, never after, so an event that comes during the
+// call is kept. A waiter's timer is never later than its lane's deadline.
+#include <gort/detail/io_operation.hpp>
+
+#include <gort/context.hpp>
+
+#include "io/descriptor.hpp"
+#include "io/epoll_poller.hpp"
+#include "sched/bubble.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+constexpr nanoseconds retry_interval = 2 * millisecond;
+
+}  // namespace
+
+wait_outcome io_operation::attempt(section& inside, goroutine* self) {
+    if (target_.record == nullptr) return wait_outcome::closed;
+    descriptor& record = *target_.record;
+    const runtime_lock guard(record.lock, inside.mode());
+    if (!record.is(target_)) return wait_outcome::closed;
+    if (std::exchange(holds_number_, false)) --record.users;
+
+    descriptor::lane& own = record[lane_];
+    if (own.holder == nullptr) own.holder = this;
+    const bool is_due = std::exchange(is_due_to_try_, false);
+    const bool may_try = own.holder == this && (own.state != readiness::drained || (is_due && keeps_trying_));
+    // A wait needs no look at the clock, since its timer will fire, unless time is virtual and so stands still.
+    const bool needs_clock = may_try || is_due || self->home != nullptr;
+    if (needs_clock && own.deadline != never && own.deadline <= now_in(self->home)) {
+        is_overdue_ = true;
+        return wait_outcome::timed_out;
+    }
+    if (may_try) {
+        known_ = std::exchange(own.state, readiness::drained);
+        holds_number_ = true;
+        ++record.users;
+        return wait_outcome::completed;
+    }
+    set_deadline(keeps_trying_ ? std::min(own.deadline, now_in(self->home) + retry_interval) : own.deadline);
+    enlisted_in_ = own.holder == this ? &own.for_event : &own.for_turn;
+    push_back(*enlisted_in_, prepare_node(node_, *self, this, is_limited()));
+    return wait_outcome::pending;
+}
+
+void io_operation::withdraw(section& inside, const wait_node* winner) noexcept {
+    if (winner == &node_) return;
+    const runtime_lock guard(target_.record->lock, inside.mode());
+    unlink(*enlisted_in_, node_);
+}
+
+bool io_operation::advance(wait_outcome outcome) noexcept {
+    progress made = progress::done;
+    if (outcome == wait_outcome::completed) [[likely]] {
+        made = try_call(target_.number, known_);
+        if (made == progress::blocked) {
+            if (!is_watched(*target_.record, lane_)) error_ = watch(target_, lane_);
+            if (!error_) return false;
+        }
+    } else if (outcome == wait_outcome::timed_out) {
+        is_due_to_try_ = !is_overdue_;
+        if (is_due_to_try_) return false;
+        error_ = system_error_code(ETIMEDOUT);
+    } else {
+        error_ = outcome == wait_outcome::canceled ? ctx_->err() : errc::closed;
+    }
+    if (target_.record != nullptr) leave(made == progress::done_and_drained);
+    return true;
+}
+
+void io_operation::leave(bool is_drained) noexcept {
+    stop_using(target_, holds_number_, [&](section& inside, goroutine_list& woken) {
+        descriptor& record = *target_.record;
+        descriptor::lane& own = record[lane_];
+        if (own.holder != this) return;
+        const bool awaits_event = is_drained && !record.must_read_to_end && is_watched(record, lane_);
+        if (own.state == readiness::drained && !awaits_event) own.state = readiness::unknown;
+        // Handed over, and not merely freed, so that one who writes without pause cannot starve the others.
+        wait_node* next = claim_first(own.for_turn, inside.mode());
+        own.holder = next != nullptr ? static_cast<io_operation*>(next->value) : nullptr;
+        if (next == nullptr) return;
+        next->outcome = wait_outcome::retry;
+        woken.push(*next->owner);
+    });
+}
+
+io_operation::progress io_operation::fail(int code) noexcept {
+    if (code == EAGAIN) return progress::blocked;
+    error_ = system_error_code(code);
+    return progress::done;
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,103 @@
+// listen.cpp: binding sockets to an address, and accepting connections.
+#include <netinet/in.h>
+
+#include <limits>
+
+#include "io/direct_call.hpp"
+#include "io/socket.hpp"
+
+namespace gort {
+
+namespace detail {
+
+namespace {
+
+template <class Socket>
+std::error_code bind_new(Socket& result, network over, const net::address& address, std::string_view name,
+                         net::listen_options options) {
+    Socket socket;
+    if (const std::error_code failure = open_socket(socket, over, family_of(address), name)) return failure;
+    const int number = socket.native_handle();
+    if (address.is_ipv6()) set_int_option(number, IPPROTO_IPV6, IPV6_V6ONLY, over.family == AF_INET6 ? 1 : 0);
+    if (over.is_tcp()) set_int_option(number, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (options.reuse_port && set_int_option(number, SOL_SOCKET, SO_REUSEPORT, 1) < 0) return system_error_code(errno);
+
+    const socket_address raw = net_access::to_kernel(address);
+    if (bind(number, reinterpret_cast<const sockaddr*>(raw.storage), raw.size) < 0) return system_error_code(errno);
+    if (over.type != SOCK_DGRAM) {
+        const bool has_path = address.is_unix() && !name.empty() && !name.starts_with('@');
+        io_access::assign(socket, io_access::ref(socket), std::string(name), has_path);
+        // The kernel cuts the backlog down to its own limit.
+        const int backlog = options.backlog > 0 ? options.backlog : std::numeric_limits<int>::max();
+        if (::listen(number, backlog) < 0) return system_error_code(errno);
+    }
+    net_access::local(socket) = bound_address(number);
+    result = std::move(socket);
+    return {};
+}
+
+template <class Socket>
+Socket open_bound(io_call call, std::string_view network_name, std::string_view where, net::listen_options options) {
+    Socket socket;
+    const auto find_and_bind = [&]() -> std::error_code {
+        endpoints found;
+        if (const std::error_code failure = find_endpoints(call, network_name, where, found)) return failure;
+        if ((found.over.type == SOCK_DGRAM) != std::is_same_v<Socket, net::packet_conn>) {
+            return net::errc::unknown_network;
+        }
+        const net::address& address = preferred_address(found);
+        if (found.over.family != AF_UNSPEC || !net_access::is_wildcard(address)) {
+            return bind_new(socket, found.over, address, where, options);
+        }
+        std::error_code failure;
+        for (const char* wildcard : {"::", "0.0.0.0"}) {
+            net::address everywhere = *net_access::parse_ip(wildcard);
+            net_access::set_port(everywhere, address.port());
+            failure = bind_new(socket, found.over, everywhere, where, options);
+            if (failure.value() != EAFNOSUPPORT) break;
+        }
+        return failure;
+    };
+    report_for(call, find_and_bind(), "listen", network_name, where);
+    return socket;
+}
+
+}  // namespace
+
+net::listener listen(io_call call, std::string_view network, std::string_view address, net::listen_options options) {
+    return open_bound<net::listener>(call, network, address, options);
+}
+
+net::packet_conn listen_packet(io_call call, std::string_view network, std::string_view address,
+                               net::listen_options options) {
+    return open_bound<net::packet_conn>(call, network, address, options);
+}
+
+}  // namespace detail
+
+namespace net {
+
+using detail::io_access;
+using detail::net_access;
+
+conn listener::accept_one(detail::io_call call) const {
+    detail::accept_operation operation(io_access::ref(*this), call.ctx);
+    operation.complete();
+    return finish(operation, call.error);
+}
+
+conn listener::finish(detail::accept_operation& operation, error_out error) const {
+    conn accepted;
+    detail::descriptor_ref opened;
+    std::error_code failure = operation.error();
+    if (!failure) failure = detail::open_new_descriptor(operation.accepted, io_access::ref(*this).kind, opened);
+    io_access::report(*this, "accept on", failure, error);
+    if (failure) return accepted;
+    io_access::assign(accepted, opened, {});
+    net_access::remote(accepted) = net_access::from_kernel(operation.peer);
+    net_access::local(accepted) = net_access::is_wildcard(addr()) ? detail::bound_address(opened.number) : addr();
+    return accepted;
+}
+
+}  // namespace net
+}  // namespace gort
