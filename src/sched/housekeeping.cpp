@@ -83,6 +83,25 @@ bool queue_urgently(section& inside, goroutine_list& woken) noexcept {
     return true;
 }
 
+/// A P may wait for a thread for ever, at the limit, and a busy one never searches. So it takes a little each time.
+void cover_for_unstaffed(section& inside, processor& own, nanoseconds now) noexcept {
+    const sharing mode = inside.mode();
+    const auto adopt = [&](goroutine* orphan) {
+        if (orphan != nullptr) own.push_woken(*orphan, mode);
+    };
+    own.home.staff.any_notable([&](processor& each) {
+        if (each.is_busy()) return false;
+        run_timers(inside, each.timers, now);  // An idle P's too, since its watcher needs a thread as well.
+        processor::woken_queue::thief thief(each.woken);
+        adopt(thief.steal_next());
+        adopt(thief.steal_oldest());
+        goroutine* fresh = nullptr;
+        if (!own.holds_spawned) each.spawned.take_oldest(1, mode, [&](goroutine* oldest) { fresh = oldest; });
+        adopt(fresh);
+        return false;
+    });
+}
+
 }  // namespace
 
 void keep_house(section& inside, nanoseconds now) noexcept {
@@ -94,6 +113,7 @@ void keep_house(section& inside, nanoseconds now) noexcept {
     take_from_global_queues(inside);
     if (now - own.polled_at >= poll_interval) {
         poll_without_waiting(inside, now);
+        if (home.staff.unstaffed_count() > 0) cover_for_unstaffed(inside, own, now);
         if (!home.topology.is_flat()) own.cpu.store(sched_getcpu(), std::memory_order_relaxed);
     }
     own.shares.review(own, now, inside.mode());

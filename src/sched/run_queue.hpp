@@ -6,6 +6,7 @@
 // Invariant: each item that is added is taken exactly once.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -89,6 +90,15 @@ public:
             return taken.count;
         }
 
+        /// For a thief whose own ring is not empty.
+        Item* steal_oldest() noexcept {
+            Item* item = nullptr;
+            const auto read = [&](std::uint32_t first, std::uint32_t) {
+                item = victim_.slot(first).load(std::memory_order_relaxed);
+            };
+            return victim_.claim_half(read, 1).count != 0 ? item : nullptr;
+        }
+
         Item* steal_next() noexcept { return owner(victim_, sharing::shared).take_next(); }
 
     private:
@@ -125,13 +135,13 @@ private:
 
     /// Calls `read(first, count)` before each attempt.
     template <class Read>
-    claim claim_half(Read read) noexcept {
+    claim claim_half(Read read, std::uint32_t most = Capacity) noexcept {
         for (;;) {
             std::uint32_t head = head_.load(std::memory_order_acquire);
             const std::uint32_t size = tail_.load(std::memory_order_acquire) - head;
             if (size == 0) return {head, 0};
             if (size > Capacity) continue;  // The head is stale.
-            const std::uint32_t count = size - size / 2;
+            const std::uint32_t count = std::min(size - size / 2, most);
             read(head, count);
             if (head_.compare_exchange_strong(head, head + count, std::memory_order_acq_rel)) return {head, count};
         }

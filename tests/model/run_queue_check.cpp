@@ -43,6 +43,7 @@ class owner_and_thieves : public with_items {
         queue::owner own(queues_[index], shared);
         for (int round = 0; round < 2; ++round) {
             queue::thief thief(queues_[model::choose(3) == 0 ? 3 - index : 0]);
+            if (model::choose(4) == 0) take(thief.steal_oldest());
             if (thief.steal_half(own) == 0) take(thief.steal_next());
             while (plain* item = own.pop()) take(item);
         }
