@@ -13,7 +13,8 @@ target_include_directories(model_checker SYSTEM PRIVATE ${RELACY_INCLUDE_DIR})
 target_compile_options(model_checker PRIVATE -O1 -U_FORTIFY_SOURCE -fno-sized-deallocation)
 
 file(GLOB checks CONFIGURE_DEPENDS *_check.cpp)
-add_executable(model_check ${checks} kernel.cpp ${PROJECT_SOURCE_DIR}/src/os/futex_waits.cpp)
+add_executable(model_check ${checks} kernel.cpp ${PROJECT_SOURCE_DIR}/src/os/futex_waits.cpp
+    ${PROJECT_SOURCE_DIR}/src/sched/runtime_lock.cpp)
 target_link_libraries(model_check PRIVATE model_checker Boost::headers)
 target_include_directories(model_check PRIVATE substitutes . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(model_check PRIVATE -O1 "SHELL:-include sched/atomic.hpp")
