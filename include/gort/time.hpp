@@ -68,6 +68,8 @@ public:
     bool restart(nanoseconds delay);
     /// For a call that has never been pending.
     static void start_now(shared_core<delayed_call> call) noexcept;
+    /// Empties `timers`, which will never fire, and lets go of the calls among them.
+    static void discard_all(timer_queue& timers) noexcept;
 
 protected:
     delayed_call(const body_operations& body, const options* settings);

@@ -18,10 +18,13 @@ public:
     virtual void joined(section& inside, goroutine& member) noexcept = 0;
     virtual void left(section& inside, goroutine& member) noexcept = 0;
     virtual void parked(section& inside, goroutine& member, activity reason) noexcept = 0;
-    virtual void woken(section& inside, goroutine& member, activity reason) noexcept = 0;
+    /// False if the member must never run again.
+    virtual bool woken(section& inside, goroutine& member, activity reason) noexcept = 0;
 
     std::atomic<nanoseconds> now{0};
     timer_queue timers;
+    /// Its members, and the objects that were made in it. A bubble is never freed, but is used again at zero.
+    std::atomic<std::size_t> references{0};
 
 protected:
     ~bubble() = default;

@@ -67,6 +67,9 @@ struct alignas(64) goroutine {
     alignas(inline_body_alignment) std::byte body[inline_body_size];
     std::atomic<goroutine_extras*> extras{nullptr};
     lock_word extras_lock;  ///< Held, as shared, to take `extras` away, and by other threads to read the name.
+    /// Only for a member of a bubble. Its wait on channels or on a lock says here whether it counts as durable.
+    bool waits_durably = false;
+    bool is_counted_blocked = false;  ///< Under the bubble's lock.
 };
 
 static_assert(sizeof(goroutine) == 192);

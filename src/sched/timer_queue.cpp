@@ -75,6 +75,18 @@ void timer_queue::plan_rest(nanoseconds now, nanoseconds fired) noexcept {
     rest_until_.store(now + rest, std::memory_order_relaxed);
 }
 
+timer_node* timer_queue::discard_until(timer_node::action wanted, sharing mode) noexcept {
+    const runtime_lock guard(lock_, mode);
+    while (size() > 0) {
+        timer_node& timer = *heap_[size() - 1].timer;
+        const bool is_wanted = timer.fire == wanted;
+        erase(size() - 1);
+        timer.queue.store(nullptr, std::memory_order_release);
+        if (is_wanted) return &timer;
+    }
+    return nullptr;
+}
+
 void timer_queue::move_all_to(timer_queue& heir, sharing mode) noexcept {
     const runtime_lock own_guard(lock_, mode);
     const runtime_lock heir_guard(heir.lock_, mode);

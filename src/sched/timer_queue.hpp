@@ -31,6 +31,9 @@ public:
     /// Fires a batch of those that are due by `now`, earliest first, and appends whom they wake to `woken`.
     void fire_due(section& inside, nanoseconds now, goroutine_list& woken) noexcept;
 
+    /// Takes timers off, unfired, until it comes to one whose action is `wanted`, and returns that. Null once empty.
+    timer_node* discard_until(timer_node::action wanted, sharing mode) noexcept;
+
     /// Nobody may move timers out of `heir` meanwhile.
     void move_all_to(timer_queue& heir, sharing mode) noexcept;
 

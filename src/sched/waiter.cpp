@@ -7,14 +7,14 @@ namespace gort::detail {
 
 namespace {
 
-/// Does all of a wake-up but the queueing. False if the goroutine sleeps with its thread, and so needs none.
+/// Does all of a wake-up but the queueing. False if the goroutine needs none: it sleeps with its thread, or is frozen.
 bool mark_runnable(section& inside, goroutine& claimed) noexcept {
     const activity reason = claimed.state.load(std::memory_order_relaxed);
     if (reason == activity::runnable) {  // A timer has started it.
         if (probe* watching = active_probe()) watching->spawned(inside, claimed);
         return true;
     }
-    if (claimed.home != nullptr) claimed.home->woken(inside, claimed, reason);
+    if (claimed.home != nullptr && !claimed.home->woken(inside, claimed, reason)) return false;
     if (probe* watching = active_probe()) watching->readied(inside, claimed);
     thread_record* sleeper = claimed.sleeping_thread;
     // Release pairs with the acquire in block_thread, which may return from then on.

@@ -6,7 +6,9 @@
 
 #include <gort/chan.hpp>
 
+#include "os/fatal.hpp"
 #include "os/memory.hpp"
+#include "sched/bubble.hpp"
 #include "sched/spawn.hpp"
 
 namespace gort::detail {
@@ -30,10 +32,12 @@ void dispose_of_channel(channel_core* channel) noexcept {
     for (std::size_t offset = 0; elements.destroy != nullptr && offset < channel->count; ++offset) {
         elements.destroy(slot_at(*channel, offset));
     }
+    const std::size_t size = size_of_channel(elements, channel->capacity);
+    channel->~channel_core();
     if (is_overaligned(elements)) {
         ::operator delete(channel, std::align_val_t{elements.alignment});
     } else {
-        free_block(channel, size_of_channel(elements, channel->capacity));
+        free_block(channel, size);
     }
 }
 
@@ -113,7 +117,19 @@ goroutine* claimed_waiters::wake_all_but_last(section& inside, goroutine* first)
 }
 
 channel_core::channel_core(const element_operations& operations, dispose_function disposer) noexcept
-    : elements(&operations), dispose(disposer), home(current_bubble()) {}
+    : elements(&operations), dispose(disposer), home(current_bubble()) {
+    if (home != nullptr) home->references.fetch_add(1, std::memory_order_relaxed);
+}
+
+void channel_core::leave_home() const noexcept {
+    home->references.fetch_sub(1, std::memory_order_release);  // Pairs with whoever uses the bubble next.
+}
+
+void require_member(const section& inside, const channel_core& channel) noexcept {
+    if (inside.self().home != channel.home) {
+        fatal("a channel or a timer that was made in gort::testing::virtual_time was used outside it");
+    }
+}
 
 channel_core* make_channel(const element_operations& elements, std::size_t capacity) {
     constexpr std::size_t address_space = std::size_t{1} << 47;
@@ -126,7 +142,8 @@ channel_core* make_channel(const element_operations& elements, std::size_t capac
     auto* channel = ::new (memory) channel_core(elements, dispose_of_channel);
     channel->capacity = capacity;
     channel->slots = static_cast<std::byte*>(memory) + slots_offset(elements);
-    channel->lock.bits.store(channel_state::of(*channel, 0), std::memory_order_relaxed);
+    channel->lock.bits.store(channel_state::of(*channel, channel_state::enclosure_of(*channel)),
+                             std::memory_order_relaxed);
     return channel;
 }
 
@@ -179,6 +196,7 @@ taken_word channel_take_word(channel_core& channel) noexcept {
             outcome = locked.attempt(way, value);
             if (outcome == wait_outcome::pending) {
                 push_back(waiters_for(*channel, way), prepare_node(node, begin_wait(inside, reason), value, false));
+                note_wait_on(*channel, inside.self());
             }
         }
         if (outcome == wait_outcome::pending) {
@@ -250,6 +268,7 @@ wait_outcome channel_operation::attempt(section& inside, goroutine* self) {
     const wait_outcome outcome = locked.attempt(way_, node_.value);
     if (outcome == wait_outcome::pending && self != nullptr) {
         push_back(waiters_for(*channel_, way_), prepare_node(node_, *self, node_.value, is_limited()));
+        note_wait_on(*channel_, *self);
     }
     return outcome;
 }

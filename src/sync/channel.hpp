@@ -19,14 +19,19 @@ struct channel_state {
     // A waiter that has been claimed elsewhere counts until somebody drops it, so these two may promise too much.
     static constexpr std::uint32_t receivable = 4;
     static constexpr std::uint32_t sendable = 8;
-    static constexpr std::uint32_t timed = 16;    ///< It is a timer_channel, whose value may be due and not there yet.
-    static constexpr std::uint32_t version = 32;  ///< And upwards: counts the changes of the two readiness bits.
+    static constexpr std::uint32_t timed = 16;     ///< It is a timer_channel, whose value may be due and not there yet.
+    static constexpr std::uint32_t enclosed = 32;  ///< Only members of its `home` may use it.
+    static constexpr std::uint32_t version = 64;   ///< And upwards: counts the changes of the two readiness bits.
 
     /// What only locked_channel deals with.
-    static constexpr std::uint32_t unusual = (version - 1) & ~(receivable | sendable);
+    static constexpr std::uint32_t unusual = (version - 1) & ~(receivable | sendable) | enclosed;
 
     static constexpr std::uint32_t ready_for(direction way) noexcept {
         return wait_queue::closed | (way == direction::send ? sendable : receivable);
+    }
+
+    static std::uint32_t enclosure_of(const channel_core& channel) noexcept {
+        return channel.home != nullptr ? enclosed : 0;
     }
 
     /// `state` brought up to date.
@@ -41,6 +46,15 @@ struct channel_state {
 
 inline wait_list& waiters_for(channel_core& channel, direction way) noexcept {
     return way == direction::send ? channel.senders : channel.waiters;
+}
+
+/// For an object that was made in a bubble: fatal unless the caller is a member.
+void require_member(const section& inside, const channel_core& channel) noexcept;
+
+/// Before `self` parks on `channel`. Time moves on in a bubble only if nothing outside it could end the wait.
+[[gnu::always_inline]] inline void note_wait_on(const channel_core& channel, goroutine& self) noexcept {
+    if (self.home != nullptr) [[unlikely]]
+        self.waits_durably = channel.home == self.home;
 }
 
 /// Whom an operation has claimed. It wakes them when it goes, so it is declared before the lock.
@@ -163,8 +177,10 @@ public:
     /// `completed`, `closed` or `pending`. Throws what a move throws.
     [[gnu::always_inline]] wait_outcome attempt(direction way, void* value) {
         if (way == direction::send) {
-            if (is_closed()) [[unlikely]]
-                return wait_outcome::closed;
+            if ((guard_.state & (wait_queue::closed | channel_state::enclosed)) != 0) [[unlikely]] {
+                check_enclosure();
+                if (is_closed()) return wait_outcome::closed;
+            }
             return offer_value(channel_, value, claimed_) ? wait_outcome::completed : wait_outcome::pending;
         }
         feed();
@@ -174,8 +190,10 @@ public:
 
     /// Brings a timer channel up to the present.
     [[gnu::always_inline]] void feed() noexcept {
-        if (!is_timed()) [[likely]]
+        if ((guard_.state & (channel_state::timed | channel_state::enclosed)) == 0) [[likely]]
             return;
+        check_enclosure();
+        if (!is_timed()) return;
         goroutine_list woken;
         feed_timer_channel(channel_, claimed_.inside(), woken);
         while (goroutine* each = woken.pop()) claimed_.add(*each);
@@ -183,6 +201,7 @@ public:
 
     /// Appends every waiter to `woken`, for the caller to wake after unlocking. False if it was closed already.
     bool close(goroutine_list& woken) noexcept {
+        check_enclosure();
         if (is_closed()) return false;
         guard_.state |= wait_queue::closed;
         claim_all(channel_.waiters, wait_outcome::closed, claimed_.inside().mode(), woken);
@@ -191,6 +210,9 @@ public:
     }
 
 private:
+    void check_enclosure() const noexcept {
+        if ((guard_.state & channel_state::enclosed) != 0) require_member(claimed_.inside(), channel_);
+    }
     bool is_timed() const noexcept { return (guard_.state & channel_state::timed) != 0; }
 
     claimed_waiters claimed_;
@@ -201,7 +223,7 @@ private:
 /// The channel's state as of some moment during the call.
 [[gnu::always_inline]] inline std::uint32_t look_at(section& inside, channel_core& channel) noexcept {
     const std::uint32_t state = read_unlocked(channel.lock);
-    if ((state & channel_state::timed) == 0) [[likely]]
+    if ((state & (channel_state::timed | channel_state::enclosed)) == 0) [[likely]]
         return state;
     locked_channel(inside, channel).feed();
     return read_unlocked(channel.lock);

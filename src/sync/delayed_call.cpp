@@ -36,6 +36,7 @@ bool delayed_call::stop() noexcept {
 bool delayed_call::restart(nanoseconds delay) {
     const nanoseconds due = later_by(now_in(home), delay);
     section inside;
+    if (home != nullptr) require_member(inside, *this);
     const runtime_lock guard(lock, inside.mode());
     const bool was_pending = timer_queue::cancel(*this, inside.mode());
     if (!was_pending) fetch_add(references, std::uint32_t{1}, inside.mode());
@@ -49,6 +50,11 @@ void delayed_call::start_now(shared_core<delayed_call> call) noexcept {
     goroutine_list started;
     start(*call.detach(), inside, 0, started);
     wake_all(inside, started);
+}
+
+void delayed_call::discard_all(timer_queue& timers) noexcept {
+    const auto next = [&] { return timers.discard_until(start, section().mode()); };
+    while (timer_node* timer = next()) release(static_cast<delayed_call&>(*timer));
 }
 
 timer_node::result delayed_call::start(timer_node& timer, section& inside, nanoseconds /*now*/,

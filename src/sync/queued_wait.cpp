@@ -6,7 +6,11 @@
 namespace gort::detail {
 
 wait_outcome queued_wait::enlist(wait_list& list, goroutine* self) noexcept {
-    if (self != nullptr) push_back(list, prepare_node(node_, *self, this, is_limited()));
+    if (self == nullptr) return wait_outcome::pending;
+    push_back(list, prepare_node(node_, *self, this, is_limited()));
+    // A lock's holder may be outside the bubble, so time stands still for a wait on it, unless time could end that.
+    if (self->home != nullptr) [[unlikely]]
+        self->waits_durably = is_limited();
     return wait_outcome::pending;
 }
 

@@ -66,6 +66,11 @@ inline wait_outcome select_operation::poll(section& inside, bool is_last_look) {
 
 /// False if a channel has become ready, and the wait has been called off.
 inline bool select_operation::enlist(section& inside, goroutine& self) noexcept {
+    if (self.home != nullptr) [[unlikely]] {
+        self.waits_durably = std::ranges::all_of(slots_, [&](const select_slot& slot) {
+            return slot.channel == nullptr || slot.channel->home == self.home;
+        });
+    }
     for (enlisted_ = 0; enlisted_ < slots_.size(); ++enlisted_) {
         select_slot& slot = slots_[enlisted_];
         if (slot.channel == nullptr) continue;

@@ -23,7 +23,7 @@ public:
         : channel_core(operations_of_element<time_point>, dispose_of), due_(due_after(delay)), period_(period) {
         capacity = 1;
         slots = reinterpret_cast<std::byte*>(&slot_);
-        lock.bits.store(channel_state::timed, std::memory_order_relaxed);
+        lock.bits.store(channel_state::timed | channel_state::enclosure_of(*this), std::memory_order_relaxed);
         fire = expire;
     }
 
@@ -54,6 +54,7 @@ public:
     /// A `due` of never stops it. True if a value was to come, or had come and not been received.
     bool restart(nanoseconds due, nanoseconds period) noexcept {
         section inside;
+        if (home != nullptr && due != never) require_member(inside, *this);
         const locked_channel locked(inside, *this);
         period_ = period;
         const bool had_value = std::exchange(count, 0) != 0;

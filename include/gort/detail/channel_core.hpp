@@ -70,7 +70,10 @@ struct channel_core : wait_queue, pooled {
         : channel_core(operations_of_element<signal_value>, disposer) {}
     channel_core(const channel_core&) = delete;
     channel_core& operator=(const channel_core&) = delete;
-    ~channel_core() = default;
+    ~channel_core() {
+        if (home != nullptr) [[unlikely]]
+            leave_home();
+    }
 
     std::atomic<std::uint32_t> references{1};
     wait_list senders;
@@ -81,6 +84,9 @@ struct channel_core : wait_queue, pooled {
     std::byte* slots = nullptr;
     dispose_function dispose;
     bubble* home;  ///< The virtual time in which it was made, if any.
+
+private:
+    void leave_home() const noexcept;
 };
 
 /// Throws `std::length_error` for a capacity that no memory could hold, or `std::bad_alloc`.

@@ -1,0 +1,4 @@
+// testing.hpp: tools for tests of concurrent code.
+#pragma once
+
+#include <gort/testing/virtual_time.hpp>
