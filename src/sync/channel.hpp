@@ -24,7 +24,7 @@ struct channel_state {
     static constexpr std::uint32_t version = 64;   ///< And upwards: counts the changes of the two readiness bits.
 
     /// What only locked_channel deals with.
-    static constexpr std::uint32_t unusual = (version - 1) & ~(receivable | sendable) | enclosed;
+    static constexpr std::uint32_t unusual = (version - 1) & ~(receivable | sendable);
 
     static constexpr std::uint32_t ready_for(direction way) noexcept {
         return wait_queue::closed | (way == direction::send ? sendable : receivable);
