@@ -130,6 +130,12 @@ public:
         return write_all({&ctx, error}, {}, parts);
     }
 
+    /// These never park, nor change thread. Where the others would wait they fail with
+    /// `std::errc::operation_would_block`, a write having taken what fits. `try_read` sees new data once the poller
+    /// has.
+    std::size_t try_read(mutable_buffer buffer, error_out error = {}) const;
+    std::size_t try_write(const_buffer data, error_out error = {}) const;
+
     /// Park until a read, or a write, would not, without doing one; its deadline applies. On a TCP connection,
     /// `wait_readable` spares a system call by trusting the poller, and so once in a while returns early.
     void wait_readable(error_out error = {}) const { wait_for({nullptr, error}, detail::io_lane::read); }

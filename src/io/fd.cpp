@@ -92,6 +92,16 @@ std::string io_access::sentence(const io_object& object, const char* verb) {
 
 using detail::io_access;
 
+namespace {
+
+std::size_t perform_at_once(const fd& object, const char* verb, detail::io_operation&& operation, error_out error) {
+    operation.complete_at_once();
+    io_access::report(object, verb, operation.error(), error);
+    return operation.count();
+}
+
+}  // namespace
+
 fd::fd(int number, error_out error) {
     std::string name = "descriptor " + std::to_string(number);
     detail::descriptor_ref opened;
@@ -107,6 +117,14 @@ std::size_t fd::read_some(detail::io_call call, mutable_buffer buffer) const {
 std::size_t fd::write_all(detail::io_call call, const_buffer first, std::span<const const_buffer> rest) const {
     return io_access::perform(*this, "write", detail::write_operation(io_access::ref(*this), call.ctx, first, rest),
                               call.error);
+}
+
+std::size_t fd::try_read(mutable_buffer buffer, error_out error) const {
+    return perform_at_once(*this, "read", detail::read_operation(io_access::ref(*this), nullptr, buffer), error);
+}
+
+std::size_t fd::try_write(const_buffer data, error_out error) const {
+    return perform_at_once(*this, "write", detail::write_operation(io_access::ref(*this), nullptr, data), error);
 }
 
 void fd::wait_for(detail::io_call call, detail::io_lane lane) const {

@@ -30,7 +30,7 @@ wait_outcome io_operation::attempt(section& inside, goroutine* self) {
     const bool is_due = std::exchange(is_due_to_try_, false);
     const bool may_try = own.holder == this && (own.state != readiness::drained || (is_due && keeps_trying_));
     // A wait needs no look at the clock, since its timer will fire, unless time is virtual and so stands still.
-    const bool needs_clock = may_try || is_due || self->home != nullptr;
+    const bool needs_clock = may_try || is_due || !may_wait_ || self->home != nullptr;
     if (needs_clock && own.deadline != never && own.deadline <= now_in(self->home)) {
         is_overdue_ = true;
         return wait_outcome::timed_out;
@@ -41,6 +41,7 @@ wait_outcome io_operation::attempt(section& inside, goroutine* self) {
         ++record.users;
         return wait_outcome::completed;
     }
+    if (!may_wait_) return wait_outcome::timed_out;
     set_deadline(keeps_trying_ ? std::min(own.deadline, now_in(self->home) + retry_interval) : own.deadline);
     enlisted_in_ = own.holder == this ? &own.for_event : &own.for_turn;
     push_back(*enlisted_in_, prepare_node(node_, *self, this, is_limited()));
@@ -59,17 +60,28 @@ bool io_operation::advance(wait_outcome outcome) noexcept {
         made = try_call(target_.number, known_);
         if (made == progress::blocked) {
             if (!is_watched(*target_.record, lane_)) error_ = watch(target_, lane_);
-            if (!error_) return false;
+            if (!error_ && may_wait_) return false;
+            if (!error_) error_ = system_error_code(EAGAIN);
         }
     } else if (outcome == wait_outcome::timed_out) {
         is_due_to_try_ = !is_overdue_;
-        if (is_due_to_try_) return false;
-        error_ = system_error_code(ETIMEDOUT);
+        if (is_due_to_try_ && may_wait_) return false;
+        error_ = system_error_code(is_overdue_ ? ETIMEDOUT : EAGAIN);
     } else {
         error_ = outcome == wait_outcome::canceled ? ctx_->err() : errc::closed;
     }
-    if (target_.record != nullptr) leave(made == progress::done_and_drained);
+    // Only a read can be sure of an event: a smaller write may fit where this one did not.
+    const bool found_nothing = !may_wait_ && lane_ == io_lane::read && error_.value() == EAGAIN;
+    if (target_.record != nullptr) leave(made == progress::done_and_drained || found_nothing);
     return true;
+}
+
+void io_operation::complete_at_once() {
+    may_wait_ = false;
+    advance([this] {
+        section inside;
+        return run(inside);
+    }());
 }
 
 void io_operation::leave(bool is_drained) noexcept {

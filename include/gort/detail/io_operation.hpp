@@ -54,6 +54,9 @@ public:
         }
     }
 
+    /// Does what needs no wait, on this thread. If that is not all, the error is EAGAIN.
+    void complete_at_once();
+
     /// After each wait, outside any section: tries the system call. False if it has to wait again.
     bool advance(wait_outcome outcome) noexcept;
 
@@ -101,6 +104,7 @@ private:
     io_lane lane_;
     readiness known_ = readiness::unknown;
     bool holds_number_ = false;
+    bool may_wait_ = true;
     bool keeps_trying_ = false;
     bool is_due_to_try_ = false;  ///< Its timer has fired.
     bool is_overdue_ = false;     ///< The deadline itself has passed, and not just the timer for an older one.
