@@ -20,6 +20,8 @@ public:
     static constexpr std::uint64_t everything = ~std::uint64_t{0};
 
     void add(std::ptrdiff_t change);
+    /// An `operation` with no limits.
+    void wait(std::uint64_t mask);
 
     /// Waits until the counts that `mask` selects are zero.
     class operation final : public wait_operation {
@@ -28,8 +30,6 @@ public:
             : wait_operation(activity::wait_group, limits), group_(group), mask_(mask) {}
 
     private:
-        friend class wait_group_core;
-
         wait_outcome attempt(section& inside, goroutine* self) override;
         void withdraw(section& inside, const wait_node* winner) noexcept override;
 
@@ -60,7 +60,7 @@ public:
     wait_group& operator=(const wait_group&) = delete;
 
     /// Parks until the goroutines started by `go` have ended, so they may refer to what was declared before the group.
-    ~wait_group() { core::operation(core_, core::goroutines).run(); }
+    ~wait_group() { core_.wait(core::goroutines); }
 
     /// Throws `std::logic_error` if the count would fall below zero, and `std::overflow_error` if it would pass
     /// 4,294,967,295. Then it stays as it was.
@@ -68,7 +68,7 @@ public:
     void done() { core_.add(-1); }
 
     /// Parks until the count is zero and every goroutine started by `go` has ended.
-    void wait() const { core::operation(core_, core::everything).run(); }
+    void wait() const { core_.wait(core::everything); }
 
     /// The same, but throws `std::system_error(ctx.err())` once `ctx` is done.
     void wait(const context& ctx) const {

@@ -58,6 +58,22 @@ struct alignas(128) processor {
         return pick_from_ring_first(mode);
     }
 
+    /// The same after a child of `parent_id` has ended. It has likely woken its parent, which would only wait again for
+    /// the next child; so short children all go first, one after another on the same stack.
+    [[gnu::always_inline]] goroutine* pick_after_end(std::uint64_t parent_id, sharing mode) noexcept {
+        if (woken.has_next() && countdown > 0 && is_fine_grained() && !holds_spawned) {
+            const auto is_sibling = [=](const goroutine& next) {
+                return next.parent_id.load(std::memory_order_relaxed) == parent_id;
+            };
+            if (goroutine* sibling = spawned.pop_if(mode, is_sibling)) {
+                count_up(ticks);
+                --countdown;
+                return sibling;
+            }
+        }
+        return pick(mode);
+    }
+
     [[gnu::always_inline]] void push_woken(goroutine& runnable, sharing mode) noexcept {
         if (!own_queue(mode).push(&runnable)) [[unlikely]]
             overflow_woken(runnable, mode);

@@ -31,11 +31,17 @@ public:
 
     /// The owner's. It ends the batch.
     [[gnu::always_inline]] Item* pop(sharing mode) noexcept {
+        return pop_if(mode, [](const Item& /*next*/) { return true; });
+    }
+
+    template <class Predicate>
+    [[gnu::always_inline]] Item* pop_if(sharing mode, Predicate is_wanted) noexcept {
         if (size() == 0) return nullptr;
         const runtime_lock guard(lock_, mode);
         const std::uint32_t count = size();
         if (count == 0) return nullptr;
         if (batch_ != 0) end_batch(count);
+        if (!is_wanted(*slot(count - 1))) return nullptr;
         size_.store(count - 1, std::memory_order_relaxed);
         return slot(count - 1);
     }

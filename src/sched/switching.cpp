@@ -85,13 +85,15 @@ void run_goroutines_on_stack(arrival first) noexcept {
     for (goroutine* self = inside.thread().handed;;) {
         inside.thread().current = self;
         home.initial_floating_point_mode.apply();
+        const std::uint64_t parent_id = self->parent_id.load(std::memory_order_relaxed);
         if (run_outside(inside, [self] { return self->step(self->body); }) == step_result::finished) {
             finish(home, inside, *self);
         } else {
             suspend(inside, *self);
         }
 
-        self = inside.thread().must_exit ? nullptr : pick_next(inside);
+        processor* held = inside.thread().must_exit ? nullptr : inside.held();
+        self = held != nullptr ? held->pick_after_end(parent_id, inside.mode()) : nullptr;
         if (self != nullptr && self->context.load(std::memory_order_acquire) == needs_stack() &&
             self->size_class == own.size_class) {
             // It runs right here, on a warm stack and with no switch.

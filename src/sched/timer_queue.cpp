@@ -46,6 +46,7 @@ void timer_queue::fire_due(section& inside, nanoseconds now, goroutine_list& wok
             const int left_before = left;
             for (; left > 0 && earliest() <= now && unfinished == nullptr; --left) {
                 timer_node& timer = *heap_[0].timer;
+                prefetch_due(now);
                 result = timer.fire(timer, inside, now, woken);
                 if (result == timer_node::result::busy) break;
                 if (result == timer_node::result::again) {
@@ -60,6 +61,13 @@ void timer_queue::fire_due(section& inside, nanoseconds now, goroutine_list& wok
         }
         if (unfinished != nullptr) unfinished->fire(*unfinished, inside, now, woken);
         if (result == timer_node::result::busy) waiting.pause();
+    }
+}
+
+/// Each timer lies on another stack, and so costs a TLB miss. Those near the top of the heap are the next to fire.
+void timer_queue::prefetch_due(nanoseconds now) const noexcept {
+    for (std::uint32_t index = 1; index < std::min(size(), 1 + arity + arity * arity); ++index) {
+        if (heap_[index].when <= now) __builtin_prefetch(heap_[index].timer);
     }
 }
 

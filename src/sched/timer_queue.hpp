@@ -51,6 +51,7 @@ private:
         timer_node* timer;
     };
 
+    void prefetch_due(nanoseconds now) const noexcept;
     void plan_rest(nanoseconds now, nanoseconds fired) noexcept;
     void insert(timer_node& timer) noexcept;
     void erase(std::uint32_t index) noexcept;

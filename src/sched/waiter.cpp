@@ -23,6 +23,14 @@ bool mark_runnable(section& inside, goroutine& claimed) noexcept {
     return sleeper == nullptr;
 }
 
+/// Many goroutines' stacks are in no cache and no TLB. Fetching those of a whole batch at once overlaps the misses.
+void prefetch_stack(const goroutine& woken) noexcept {
+    constexpr std::size_t line = 64;
+    const auto* top_frames = static_cast<const char*>(woken.context.load(std::memory_order_relaxed));
+    if (top_frames == nullptr || top_frames == needs_stack()) return;
+    for (std::size_t offset = 0; offset < 5 * line; offset += line) __builtin_prefetch(top_frames + offset);
+}
+
 bool await_wake_up(thread_record& thread, const goroutine& self, nanoseconds deadline) noexcept {
     const auto is_woken = [&] { return self.state.load(std::memory_order_acquire) == activity::runnable; };
     const nanoseconds start = monotonic_now();
@@ -90,6 +98,7 @@ void queue_all(section& inside, goroutine_list& claimed) noexcept {
     goroutine_list homeless;
     while (goroutine* each = claimed.pop()) {
         if (!mark_runnable(inside, *each)) continue;
+        prefetch_stack(*each);
         if (own != nullptr) {
             own->push_woken(*each, inside.mode());
         } else {

@@ -26,7 +26,7 @@ template <class Change>
         if (!compare_exchange(counts_, before, *after, inside.mode())) continue;
         // The destructor waits for less than anyone else, and by then nobody else may wait.
         const wait_node* first = queue_.waiters.first;
-        if (first != nullptr && (*after & static_cast<const operation*>(first->value)->mask_) == 0) {
+        if (first != nullptr && (*after & *static_cast<const std::uint64_t*>(first->value)) == 0) {
             claim_all(queue_.waiters, wait_outcome::completed, inside.mode(), woken);
         }
         break;
@@ -49,6 +49,17 @@ void wait_group_core::add(std::ptrdiff_t change) {
     throw std::overflow_error("gort::wait_group: the counter would pass 4294967295");
 }
 
+void wait_group_core::wait(std::uint64_t mask) {
+    section inside(section::entry::may_switch);
+    wait_node node;
+    {
+        const runtime_lock guard(queue_.lock, inside.mode());
+        if ((counts_.load(std::memory_order_acquire) & mask) == 0) return;
+        push_back(queue_.waiters, prepare_node(node, begin_wait(inside, activity::wait_group), &mask, false));
+    }
+    park(inside, inside.self(), activity::wait_group);
+}
+
 void wait_group_core::started(section& inside) noexcept {
     fetch_add(counts_, std::uint64_t{1}, inside.mode());
 }
@@ -61,7 +72,7 @@ bool wait_group_core::finished(section& inside) noexcept {
 wait_outcome wait_group_core::operation::attempt(section& inside, goroutine* self) {
     const runtime_lock guard(group_.queue_.lock, inside.mode());
     if ((group_.counts_.load(std::memory_order_acquire) & mask_) == 0) return wait_outcome::completed;
-    if (self != nullptr) push_back(group_.queue_.waiters, prepare_node(node_, *self, this, is_limited()));
+    if (self != nullptr) push_back(group_.queue_.waiters, prepare_node(node_, *self, &mask_, is_limited()));
     return wait_outcome::pending;
 }
 
