@@ -97,6 +97,7 @@ void wake_slowly(section& inside, goroutine& claimed) noexcept;
     claimed.state.store(activity::runnable, std::memory_order_relaxed);
     if (goroutine* displaced = own->own_queue(inside.mode()).put_next(&claimed)) {
         own->push_woken(*displaced, inside.mode());
+        if (inside.mode() == sharing::shared) full_fence();  // put_next was the fence only for its own item.
     }
     own->home.announce_fenced_work();
 }

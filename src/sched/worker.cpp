@@ -73,11 +73,20 @@ private:
         }
     }
 
+    /// A short batch of fine work, as timers give, is over before another thread could wake. If it turns out longer,
+    /// the next housekeeping or the monitor gets help.
+    static bool is_worth_sharing(const processor& own) noexcept {
+        constexpr nanoseconds worth_a_wake_up = 300 * microsecond;
+        const std::uint32_t queued = own.queued();
+        return queued != 0 &&
+               (!own.is_fine_grained() || queued * own.grain.load(std::memory_order_relaxed) > worth_a_wake_up);
+    }
+
     void share_remaining_work(processor& own) noexcept {
         if (std::exchange(own.is_searching, false)) {
             staff_.counts.end_search();
             home_.take_last_look();  // Producers have woken nobody while this P searched.
-        } else if (own.queued() != 0) {
+        } else if (is_worth_sharing(own)) {
             home_.announce_work(inside_.mode());
         }
         if (own.grain.load(std::memory_order_relaxed) < grain_worth_a_thread) return;
