@@ -5,6 +5,7 @@
 #include <gort/chan.hpp>
 #include <gort/condition_variable.hpp>
 #include <gort/context.hpp>
+#include <gort/debug.hpp>
 #include <gort/error.hpp>
 #include <gort/file.hpp>
 #include <gort/future.hpp>

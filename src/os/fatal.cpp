@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -17,6 +18,7 @@ namespace gort::detail {
 namespace {
 
 std::atomic<fatal_reporter> current_reporter{nullptr};
+std::atomic<pid_t> failing_thread{0};
 
 [[gnu::format(printf, 1, 0)]] void print_error_list(const char* format, std::va_list arguments) noexcept {
     std::array<char, 1024> line{};
@@ -26,14 +28,25 @@ std::atomic<fatal_reporter> current_reporter{nullptr};
 
 }  // namespace
 
-void fatal(const char* format, ...) noexcept {
-    // The first thread to fail has the floor until the process ends. If its report fails too, that is all.
-    static std::atomic<pid_t> failing_thread{0};
+void begin_failure() noexcept {
+    // Preemption would only slow the report.
+    sigset_t alarm{};
+    sigaddset(&alarm, SIGURG);
+    pthread_sigmask(SIG_BLOCK, &alarm, nullptr);
     pid_t first = 0;
-    if (!failing_thread.compare_exchange_strong(first, gettid())) {
-        while (first != gettid()) pause();
-        std::abort();
-    }
+    if (failing_thread.compare_exchange_strong(first, gettid())) return;
+    while (first != gettid()) pause();
+    std::abort();  // Its report has failed too.
+}
+
+void wait_out_failure() noexcept {
+    const pid_t failing = failing_thread.load();
+    // The child of a fork has no such thread.
+    while (failing != 0 && failing != gettid() && tgkill(getpid(), failing, 0) == 0) pause();
+}
+
+void fatal(const char* format, ...) noexcept {
+    begin_failure();
     write_error("fatal error: ");
     std::va_list arguments;
     va_start(arguments, format);

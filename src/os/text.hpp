@@ -43,6 +43,25 @@ std::optional<Number> parse_decimal(std::string_view text) noexcept {
     return number;
 }
 
+/// Calls `put(character)` to write `text` in quotes, with escapes that keep it on one line and away from the terminal.
+template <class Put>
+void write_quoted(std::string_view text, Put put) {
+    put('"');
+    for (std::size_t index = 0; index < text.size(); ++index) {
+        const auto byte = static_cast<unsigned char>(text[index]);
+        const bool is_utf8_control = index > 0 && text[index - 1] == '\xc2' && byte >= 0x80 && byte < 0xa0;
+        const bool begins_one = byte == 0xc2 && index + 1 < text.size() && (text[index + 1] & 0xe0) == 0x80;
+        if (byte < ' ' || byte == 0x7f || is_utf8_control || begins_one) {
+            constexpr std::string_view digits = "0123456789abcdef";
+            for (const char each : {'\\', 'x', digits[byte / 16], digits[byte % 16]}) put(each);
+            continue;
+        }
+        if (byte == '"' || byte == '\\') put('\\');
+        put(text[index]);
+    }
+    put('"');
+}
+
 /// Reads a file of /proc or /sys into `buffer`. Empty if it cannot be read or does not fit with a byte to spare.
 std::string_view read_short_file(const char* path, std::span<char> buffer) noexcept;
 

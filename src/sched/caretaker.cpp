@@ -74,8 +74,13 @@ private:
 
     /// Does a little at a time, so that a P never waits long for a thread. True if there is more.
     bool trim_some() noexcept {
-        if (home_.stacks.trim_some() || home_.records.trim_some() || home_.blocks.trim_some()) return true;
         const nanoseconds now = monotonic_now();
+        const std::unique_lock may_unmap(home_.inspection_lock, std::try_to_lock);
+        if (!may_unmap) {
+            next_trim_ = now + trim_interval;
+            return false;
+        }
+        if (home_.stacks.trim_some() || home_.records.trim_some() || home_.blocks.trim_some()) return true;
         if (next_trim_ == never && home_.wants_trim.load()) next_trim_ = now + trim_interval;
         if (now < next_trim_) return false;
         home_.wants_trim.store(false);
@@ -110,10 +115,17 @@ void* monitor_thread(void* argument) {
 
 }  // namespace
 
+void start_service_thread(void* (*body)(void* home), scheduler& home) noexcept {
+    ++home.service_threads;
+    const int error = create_thread(body, home);
+    if (error != 0) fatal("cannot start a thread of the runtime's: %s", describe_error(error));
+}
+
 void start_runtime_threads(scheduler& home) noexcept {
     // The first user may be a thread that has pinned itself to one CPU.
     const cpu_mask affinity = cpu_mask::of_thread(getpid());
     home.staff.reserve_thread();
+    home.service_threads += 2;
     for (const auto body : {worker_thread, monitor_thread, caretaker_thread}) {
         const int error = create_thread(body, home, affinity.count() > 0 ? &affinity : nullptr);
         if (error != 0)

@@ -11,4 +11,7 @@ class scheduler;
 /// Starts the caretaker, the monitor and one worker, under the scheduler's thread_creation_lock. Failure is fatal.
 void start_runtime_threads(scheduler& home) noexcept;
 
+/// Starts one more, which never ends and takes no signals. Failure is fatal.
+void start_service_thread(void* (*body)(void* home), scheduler& home) noexcept;
+
 }  // namespace gort::detail

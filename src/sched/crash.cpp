@@ -1,13 +1,19 @@
 #include "sched/crash.hpp"
 
+#include <cxxabi.h>
+#include <unwind.h>
+
 #include <array>
 #include <cinttypes>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 
 #include "os/fatal.hpp"
 #include "os/memory.hpp"
 #include "os/signals.hpp"
+#include "os/text.hpp"
+#include "sched/inspection.hpp"
 #include "sched/thread_record.hpp"
 
 namespace gort::detail {
@@ -20,26 +26,19 @@ chained_handler fault_handler;
 class goroutine_label {
 public:
     explicit goroutine_label(const goroutine& named) noexcept {
-        const std::uint64_t id = named.id.load(std::memory_order_relaxed);
+        auto size =
+            static_cast<std::size_t>(std::snprintf(text_.data(), text_.size(), "goroutine %" PRIu64, named.id.load()));
         const goroutine_extras* extras = named.extras.load(std::memory_order_acquire);
-        if (extras == nullptr || extras->name.empty()) {
-            std::snprintf(text_.data(), text_.size(), "goroutine %" PRIu64, id);
-        } else {
-            std::snprintf(text_.data(), text_.size(), "goroutine %" PRIu64 " \"%.200s\"", id, extras->name.c_str());
-        }
+        if (extras == nullptr || extras->name.empty()) return;
+        text_[size++] = ' ';
+        write_quoted(std::string_view(extras->name).substr(0, longest_name), [&](char each) { text_[size++] = each; });
     }
     const char* text() const noexcept { return text_.data(); }
 
 private:
-    std::array<char, 256> text_{};
+    static constexpr std::size_t longest_name = 200;  // An escape takes four characters.
+    std::array<char, 4 * longest_name + 40> text_{};
 };
-
-void describe_current_goroutine() noexcept {
-    const thread_record* thread = this_thread_if_known();
-    if (thread == nullptr || thread->current == nullptr) return;
-    print_error("\n%s [running]:\ncreated at %p in goroutine %" PRIu64 "\n", goroutine_label(*thread->current).text(),
-                thread->current->creation_site.load(), thread->current->parent_id.load());
-}
 
 /// A stray pointer into a guard is not an overflow: the stack pointer has to be down there too.
 bool has_overflowed(const stack& own, const void* fault, std::uintptr_t stack_pointer) noexcept {
@@ -50,11 +49,12 @@ bool has_overflowed(const stack& own, const void* fault, std::uintptr_t stack_po
 }
 
 void handle_fault(int number, siginfo_t* information, void* context) {
-    const thread_record* thread = this_thread_if_known();
+    thread_record* thread = this_thread_if_known();
     const goroutine* running = thread != nullptr ? thread->current : nullptr;
     const bool is_fault = information->si_code > 0;
     if (is_fault && running != nullptr && running->bound_stack != nullptr &&
         has_overflowed(*running->bound_stack, information->si_addr, stack_pointer_of(context))) {
+        thread->interrupted = context;
         fatal("stack overflow in %s, whose stack is %zu KiB; gort::options::stack_size gives it more",
               goroutine_label(*running).text(), size_of_class(running->size_class) / 1024);
     }
@@ -67,7 +67,8 @@ void handle_fault(int number, siginfo_t* information, void* context) {
 }  // namespace
 
 void install_fatal_reporter() noexcept {
-    set_fatal_reporter(describe_current_goroutine);
+    set_fatal_reporter(print_failure_stacks);
+    std::atexit(wait_out_failure);
 }
 
 void install_overflow_handler() noexcept {
@@ -75,6 +76,7 @@ void install_overflow_handler() noexcept {
 }
 
 void report_uncaught_exception() noexcept {
+    begin_failure();
     const goroutine_label label(*this_thread().current);
     try {
         throw;
@@ -87,6 +89,14 @@ void report_uncaught_exception() noexcept {
     }
     run_fatal_reporter();
     std::terminate();
+}
+
+/// The unwinder calls this on reaching the bottom of a goroutine in its search for a handler.
+extern "C" [[gnu::used, gnu::visibility("hidden")]] _Unwind_Reason_Code gort_bottom_personality(
+    int /*version*/, _Unwind_Action /*actions*/, std::uint64_t /*language*/, _Unwind_Exception* thrown,
+    _Unwind_Context* /*frame*/) {
+    abi::__cxa_begin_catch(thrown);
+    report_uncaught_exception();
 }
 
 void report_no_stack(const goroutine& unlucky, const char* what, int error) noexcept {

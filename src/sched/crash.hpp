@@ -11,6 +11,12 @@ void install_fatal_reporter() noexcept;
 /// Names a stack overflow, and passes any other SIGSEGV on.
 void install_overflow_handler() noexcept;
 
+/// For the function at the bottom of a goroutine. An exception that gets that far is then reported before anything is
+/// unwound, so the report and the core file show where it was thrown. It costs no instruction.
+[[gnu::always_inline]] inline void report_exceptions_where_thrown() noexcept {
+    asm volatile(".cfi_personality 0x1b, gort_bottom_personality");  // A 32-bit offset from the table.
+}
+
 /// From a catch block at the bottom of a goroutine.
 [[noreturn]] void report_uncaught_exception() noexcept;
 

@@ -38,8 +38,6 @@ goroutine& goroutine_pool::carve(cache& own) noexcept {
 }
 
 bool goroutine_pool::trim_some() noexcept {
-    const std::unique_lock not_visiting(visit_lock_, std::try_to_lock);
-    if (!not_visiting) return false;
     constexpr std::size_t batch = 4096;
     for (std::size_t done = 0; done < batch; ++done, --to_trim_) {
         goroutine* record = to_trim_ > 0 ? warm_.take() : nullptr;

@@ -32,10 +32,10 @@ public:
     bool trim_some() noexcept;
     bool has_warm_records() noexcept { return !warm_.is_empty(); }
 
-    /// Calls `visit(record)` for every record, unused ones too, while goroutines keep running. Not from a section.
+    /// Calls `visit(record)` for every record, unused ones too, while goroutines keep running.
+    /// The caller holds the scheduler's inspection_lock.
     template <class Visit>
     void for_each(Visit visit) {
-        const std::lock_guard visiting(visit_lock_);
         for (slab* present = first_slab(); present != nullptr; present = next_slab(*present)) {
             for (goroutine& record : present->carved_records()) visit(record);
         }
@@ -62,7 +62,6 @@ private:
 
     warm_pool warm_;
     std::size_t to_trim_ = 0;
-    futex_lock visit_lock_;  ///< Keeps slabs mapped.
     futex_lock lock_;
     intrusive_list<slab, &slab::in_all> all_;
     intrusive_list<slab, &slab::with_room> with_room_;

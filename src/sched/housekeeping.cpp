@@ -109,6 +109,7 @@ void keep_house(section& inside, nanoseconds now) noexcept {
     scheduler& home = own.home;
     set_pace(own, now);
     own.holds_spawned = home.staff.should_hold_spawned(own, now);
+    const nanoseconds lateness = now - std::min(own.timers.earliest(), now);
     run_timers(inside, own.timers, now);
     take_from_global_queues(inside);
     if (now - own.polled_at >= poll_interval) {
@@ -117,6 +118,7 @@ void keep_house(section& inside, nanoseconds now) noexcept {
         if (!home.topology.is_flat()) own.cpu.store(sched_getcpu(), std::memory_order_relaxed);
     }
     own.shares.review(own, now, inside.mode());
+    own.delays.observe(now, own.queue_picks, own.woken.ring_size() + own.spawned.size(), lateness);
     if (home.is_shuffled) shuffle(own, inside.mode());
     if (!own.is_searching) try_going_solo(inside, own, now);
 }

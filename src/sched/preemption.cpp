@@ -3,6 +3,7 @@
 #include "os/environment.hpp"
 #include "os/errno_keeper.hpp"
 #include "os/signals.hpp"
+#include "sched/inspection.hpp"
 #include "sched/scheduler.hpp"
 
 namespace gort::detail {
@@ -25,8 +26,14 @@ void answer_alarm(thread_record& thread) noexcept {
 void handle_alarm_signal(int number, siginfo_t* information, void* context) {
     const errno_keeper keeper;
     thread_record* thread = this_thread_if_known();
-    if (thread != nullptr && thread->kernel.acknowledge_alarm(*information)) return answer_alarm(*thread);
-    alarm_handler.pass_on(number, information, context);
+    if (thread == nullptr || !thread->kernel.acknowledge_alarm(*information)) {
+        alarm_handler.pass_on(number, information, context);
+        return;
+    }
+    const void* outer = std::exchange(thread->interrupted, context);
+    show_stack_if_asked(*thread);
+    answer_alarm(*thread);
+    thread->interrupted = outer;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "os/intrusive_list.hpp"
 #include "sched/fairness.hpp"
 #include "sched/goroutine.hpp"
+#include "sched/meters.hpp"
 #include "sched/run_queue.hpp"
 #include "sched/spawn_queue.hpp"
 #include "sched/theft_ledger.hpp"
@@ -111,6 +112,8 @@ struct alignas(128) processor {
     nanoseconds polled_at = 0;
     nanoseconds next_solo_attempt = 0;
     fairness shares;
+    busy_meter load;
+    delay_meter delays;
 
     // Searching.
     bool is_searching = false;

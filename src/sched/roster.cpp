@@ -161,6 +161,7 @@ bool roster::can_staff(nanoseconds now) const noexcept {
 
 void roster::set_status(processor& own, processor_status status) noexcept {
     own.status.store(status, std::memory_order_relaxed);
+    if (status != processor_status::busy) own.load.set(false, monotonic_now());
     if (status != processor_status::busy) own.holder.store(nullptr, std::memory_order_relaxed);
     // Threads without a P add their timers to P 0, at any time.
     const bool notable = status == processor_status::busy || status == processor_status::unstaffed ||

@@ -2,6 +2,7 @@
 //
 // A P's time goes in turns of one slice to its queues and to the stopped threads. A stopped thread may hold any lock
 // of libc's or the user's, so when a thread blocks, its P goes to them first.
+#include "sched/inspection.hpp"
 #include "sched/probe.hpp"
 #include "sched/roster.hpp"
 #include "sched/roster_lock.hpp"
@@ -88,7 +89,10 @@ void roster::give_way(thread_record& worker) noexcept {
     // A stopped thread must not keep another from going solo.
     const bool was_inside = worker.hold.depth() != 0;
     if (was_inside) worker.hold.leave();
-    while (worker.awaits_processor.load(std::memory_order_acquire)) worker.bell.wait();
+    while (worker.awaits_processor.load(std::memory_order_acquire)) {
+        show_stack_if_asked(worker);
+        worker.bell.wait();
+    }
     if (was_inside) static_cast<void>(worker.hold.enter());
     worker.role.store(thread_role::running, std::memory_order_relaxed);
     if (worker.hold.held() == nullptr) worker.kernel.set_alarm(grace);
@@ -166,6 +170,8 @@ void roster::pass_on(locked& guard, processor& own, nanoseconds now, bool urgent
 void roster::grant_for_goroutine(locked& guard, processor& granted, thread_record& thread, nanoseconds now) noexcept {
     if (std::exchange(granted.is_searching, false)) counts.end_search();
     count_up(granted.ticks);
+    granted.load.set(true, now);
+    granted.seconds = static_cast<std::uint32_t>(now / second);
     if (stopped_.contains(thread)) {
         begin_turn(granted, true, now);
         granted.resumed_until.store(thread.slice_end != 0 ? thread.slice_end : now + time_slice,

@@ -9,6 +9,7 @@
 #include "sched/bubble.hpp"
 #include "sched/caretaker.hpp"
 #include "sched/crash.hpp"
+#include "sched/inspection.hpp"
 #include "sched/preemption.hpp"
 #include "sched/section.hpp"
 
@@ -39,6 +40,7 @@ void scheduler::start_threads() noexcept {
     install_overflow_handler();
     install_preemption_handler();
     start_runtime_threads(*this);
+    start_inspection();
     is_started_.store(true, std::memory_order_release);
 }
 

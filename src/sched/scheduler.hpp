@@ -103,6 +103,11 @@ public:
     std::atomic<std::uint64_t> handoffs{0};
     std::atomic<std::uint64_t> preemptions{0};
 
+    /// The runtime's threads that are no workers, and never wake a goroutine of their own accord.
+    std::atomic<int> service_threads{0};
+    /// Keeps all records and stacks mapped, for whoever looks at those of other goroutines. Not for sections.
+    futex_lock inspection_lock;
+
     /// Held to create a thread of the runtime's, by a worker as it comes and goes, and to change their affinity.
     futex_lock thread_creation_lock;
     cpu_mask chosen_affinity;

@@ -8,6 +8,7 @@
 #include "sched/crash.hpp"
 #include "sched/locals.hpp"
 #include "sched/scheduler.hpp"
+#include "stack/traceback.hpp"
 
 namespace gort::detail {
 
@@ -78,6 +79,8 @@ inline void suspend(section& inside, goroutine& self) noexcept {
 }  // namespace
 
 void run_goroutines_on_stack(arrival first) noexcept {
+    mark_outermost_frame();
+    report_exceptions_where_thrown();
     stack& own = *static_cast<thread_record*>(first.data)->handed->bound_stack;
     own.notes.arrive();
     section inside(arrive(first), section::inherited{});

@@ -1,6 +1,7 @@
 #include "sched/thread_record.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <mutex>
@@ -73,6 +74,7 @@ thread_record& thread_registry::attach(scheduler& home) noexcept {
     own->errno_location = &errno;
     own->exceptions = exception_state::of_this_thread();
     own->kernel.attach();
+    own->is_main = own->kernel.id() == getpid();
     gort_thread_record = own;
     return *own;
 }

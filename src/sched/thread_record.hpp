@@ -21,6 +21,7 @@
 namespace gort::detail {
 
 class scheduler;
+struct stack_request;
 
 enum class thread_role : std::uint8_t {
     unused,
@@ -79,6 +80,13 @@ struct alignas(128) thread_record {
     list_links<thread_record> among_stopped;
     nanoseconds slice_end = 0;                  ///< While stopped: what is left of its slice; 0 for a new one.
     std::atomic<bool> awaits_processor{false};  ///< Mirrors among_stopped.
+
+    // For the debug tools. See inspection.hpp.
+    std::atomic<stack_request*> stack_wanted{nullptr};
+    const void* interrupted = nullptr;                      ///< The signal context, while in a handler of ours.
+    std::atomic<const goroutine*> endless_waiter{nullptr};  ///< `current`, while it blocks the thread with no deadline.
+    std::atomic<std::uint64_t> waits{0};                    ///< Runs on when the record is reused.
+    bool is_main = false;
 
     std::uint32_t number = 0;
     thread_record* next_in_registry = nullptr;  ///< Constant once registered.

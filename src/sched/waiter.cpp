@@ -2,6 +2,7 @@
 
 #include "os/fatal.hpp"
 #include "sched/bubble.hpp"
+#include "sched/inspection.hpp"
 
 namespace gort::detail {
 
@@ -41,12 +42,15 @@ bool await_wake_up(thread_record& thread, const goroutine& self, nanoseconds dea
         if (is_woken()) return true;
         cpu_relax();
     }
+    nanoseconds next_look = thread.is_main && deadline == never ? now + first_look_for_deadlock : never;
     for (; !is_woken(); now = monotonic_now()) {
         if (now >= deadline) {
             thread.spinning.note_wasted();
             return false;
         }
-        thread.bell.wait(deadline);
+        if (now >= next_look) next_look = now + look_for_deadlock(now - start);
+        show_stack_if_asked(thread);
+        thread.bell.wait(std::min(deadline, next_look));
     }
     thread.spinning.note_woken_after(now - start);
     return true;
@@ -57,9 +61,12 @@ bool block_thread(section& inside, const goroutine& self, nanoseconds deadline) 
     thread_record& thread = inside.thread();
     roster& staff = the_scheduler().staff;
     if (thread.is_worker) staff.step_aside(thread);
-    thread.role.store(thread_role::waiting, std::memory_order_relaxed);
+    count_up(thread.waits);
+    thread.endless_waiter.store(deadline == never ? &self : nullptr, std::memory_order_release);
+    thread.role.store(thread_role::waiting, std::memory_order_release);
     inside.step_out();
     const bool is_woken = await_wake_up(thread, self, deadline);
+    thread.endless_waiter.store(nullptr);
     inside.step_in(section::entry::at_once);
     thread.role.store(thread_role::running, std::memory_order_relaxed);
     if (thread.is_worker && staff.rejoin(thread)) inside.refresh();

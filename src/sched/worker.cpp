@@ -61,9 +61,11 @@ private:
             if (is_in_the_way(own, now)) {
                 bequeath_goroutines(own);
             } else if (goroutine* found = own.pick(inside_.mode())) {
+                own.load.set(true, now);
                 share_remaining_work(own);
                 return found;
             }
+            own.load.set(false, now);
             if (staff_.stopped_count() > 0) {
                 if (!poll_without_waiting(inside_, now)) return nullptr;
             } else if (!search_for_work(inside_, now)) {

@@ -1,0 +1,301 @@
+#include "debug/snapshot.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <list>
+#include <optional>
+#include <unordered_map>
+
+#include "sched/runtime_lock.hpp"
+#include "sched/scheduler.hpp"
+#include "sched/section.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+/// A thread answers within a kernel tick of CPU time, which on a crowded machine can be long in coming.
+constexpr nanoseconds patience = 2 * second;
+
+bool is_live(const goroutine& record) noexcept {
+    return record.state.load(std::memory_order_acquire) != activity::unused;
+}
+
+std::string_view bytes_of(std::span<const std::uintptr_t> addresses) noexcept {
+    return {reinterpret_cast<const char*>(addresses.data()), addresses.size_bytes()};
+}
+
+/// The frames of a goroutine that holds no stack. It may be resumed or end meanwhile; the caller finds that out.
+void trace_stackless(stack_trace& trace, const goroutine& /*record*/) noexcept {
+    trace.size = 0;
+    trace.elided = 0;
+}
+
+/// False if it is on a thread, or was resumed meanwhile.
+bool sight_parked(sighting& seen, stack_trace& second_walk, const goroutine& record) noexcept {
+    seen.id = record.id.load(std::memory_order_acquire);
+    const saved_context context = record.context.load(std::memory_order_acquire);
+    seen.reason = record.state.load(std::memory_order_acquire);
+    seen.is_locked_to_thread = false;
+    if (context == nullptr || seen.reason == activity::unused) return false;
+    const auto is_unchanged = [&] {
+        full_fence();
+        return record.context.load(std::memory_order_acquire) == context &&
+               record.state.load(std::memory_order_acquire) == seen.reason &&
+               record.id.load(std::memory_order_relaxed) == seen.id;
+    };
+    if (context == needs_stack()) {
+        seen.where = whereabouts::stackless;
+        trace_stackless(seen.trace, record);
+        return is_unchanged();
+    }
+    const stack* bound = peek(record.bound_stack);
+    if (bound == nullptr) return false;
+    seen.where = whereabouts::parked;
+    trace_parked(seen.trace, context, *bound);
+    if (!is_unchanged()) return false;
+    // It may have run, and parked at the same depth again.
+    trace_parked(second_walk, context, *bound);
+    return is_unchanged() && bytes_of(seen.trace.addresses()) == bytes_of(second_walk.addresses());
+}
+
+}  // namespace
+
+class snapshot::taker {
+public:
+    taker(snapshot& result, const snapshot_options& options) noexcept : result_(result), options_(options) {}
+
+    void add_caller() noexcept {
+        if (!sight_self(seen_, own_, options_.signal_context)) return;
+        if (own_ == nullptr) {
+            result_.goroutines_.push_back(
+                {.trace = intern(seen_.trace), .plain_thread = gettid(), .where = seen_.where});
+        } else {
+            add(*own_->current, seen_, own_->is_worker ? 0 : own_->kernel.id());
+        }
+    }
+
+    void add_others() noexcept {
+        const std::unique_lock keeps_mapped = lock_as_able(home_.inspection_lock, options_.need);
+        const auto caller_count = static_cast<std::ptrdiff_t>(result_.goroutines_.size());
+        const goroutine* caller = own_ != nullptr ? own_->current : nullptr;
+        result_.goroutines_.reserve(home_.goroutine_count() + 64);
+        home_.records.for_each([&](goroutine& record) {
+            if (!is_live(record) || &record == caller || try_parked(record)) return;
+            stragglers_.emplace_back(record, 0);
+        });
+        home_.threads.for_each([&](thread_record& thread) {
+            if (&thread == own_ || !is_live(thread.plain_identity)) return;
+            stragglers_.emplace_back(thread.plain_identity, thread.kernel.id());
+        });
+        const nanoseconds deadline = monotonic_now() + patience;
+        for (backoff waiting; !stragglers_.empty(); waiting.pause()) pursue_stragglers(monotonic_now() >= deadline);
+        std::ranges::sort(result_.goroutines_.begin() + caller_count, result_.goroutines_.end(), {},
+                          &goroutine_view::id);
+    }
+
+private:
+    /// One that was not parked at the first look.
+    struct straggler {
+        straggler(goroutine& wanted, pid_t thread) noexcept
+            : record(wanted), id(wanted.id.load(std::memory_order_relaxed)), plain_thread(thread) {}
+
+        goroutine& record;
+        std::uint64_t id;
+        pid_t plain_thread;
+        stack_request request;
+    };
+
+    void pursue_stragglers(bool is_last_chance) noexcept {
+        std::pmr::unordered_map<const goroutine*, thread_record*> threads(&recycled_);
+        home_.threads.for_each([&](thread_record& thread) { threads[peek(thread.current)] = &thread; });
+        stragglers_.remove_if([&](straggler& each) {
+            if (!pursue(each, threads[&each.record])) {
+                if (!is_last_chance) return false;
+                seen_ = {.id = each.id, .reason = each.record.state.load(std::memory_order_relaxed)};
+                if (seen_.reason != activity::unused) add(each.record, seen_, each.plain_thread);
+            }
+            each.request.withdraw();
+            return true;
+        });
+    }
+
+    /// True once it has been added, or is gone.
+    bool pursue(straggler& wanted, thread_record* thread) noexcept {
+        stack_request& request = wanted.request;
+        const bool has_news = request.asked != thread || request.is_over.load(std::memory_order_acquire);
+        if (has_news && request.withdraw() && request.answer.id == wanted.id) {
+            add(wanted.record, request.answer, wanted.plain_thread);
+            return true;
+        }
+        if (!is_live(wanted.record) || wanted.record.id.load(std::memory_order_relaxed) != wanted.id) return true;
+        const thread_role role = thread != nullptr ? thread->role.load(std::memory_order_relaxed) : thread_role::unused;
+        if (wanted.plain_thread != 0 && role != thread_role::waiting) return true;
+        // One that switches all the time is off its stack for moments only.
+        for (int attempt = 0; attempt < 32; ++attempt) {
+            if (try_parked(wanted.record)) return true;
+        }
+        if (role == thread_role::running && sight_blocked(seen_, *thread, wanted.record)) {
+            add(wanted.record, seen_, 0);
+            return true;
+        }
+        if (thread != nullptr) request.post(*thread);
+        return false;
+    }
+
+    bool try_parked(goroutine& record) noexcept {
+        if (!sight_parked(seen_, second_walk_, record)) return false;
+        add(record, seen_, 0);
+        return true;
+    }
+
+    /// Adds nothing if the goroutine has ended since it was seen.
+    void add(goroutine& record, const sighting& seen, pid_t plain_thread) noexcept {
+        const auto site = reinterpret_cast<std::uintptr_t>(record.creation_site.load(std::memory_order_acquire));
+        const std::uint32_t since = record.waiting_since.load(std::memory_order_relaxed);
+        goroutine_view view{.id = seen.id,
+                            .parent_id = record.parent_id.load(std::memory_order_acquire),
+                            .creation_site = site != 0 ? site - 1 : 0,
+                            .name = name_of(record),
+                            .seconds_waited = seen.reason > activity::runnable && since < now_ ? now_ - since : 0,
+                            .plain_thread = plain_thread,
+                            .reason = seen.reason,
+                            .where = seen.where,
+                            .is_locked_to_thread = seen.is_locked_to_thread};
+        if (record.id.load(std::memory_order_relaxed) != seen.id) return;
+        view.trace = intern(seen.trace);
+        result_.goroutines_.push_back(view);
+    }
+
+    std::string_view name_of(goroutine& record) noexcept {
+        if (record.extras.load(std::memory_order_relaxed) == nullptr) return {};
+        std::array<char, goroutine_view::longest_name> name;
+        std::size_t size = 0;
+        {
+            std::optional<section> inside;
+            if (options_.need == urgency::ordinary) {
+                inside.emplace();
+                if (!try_acquire(record.extras_lock, sharing::shared)) acquire_contended(record.extras_lock);
+            } else if (!try_acquire(record.extras_lock, sharing::shared)) {
+                return {};
+            }
+            const runtime_lock guard(record.extras_lock, runtime_lock::already_acquired{});
+            const goroutine_extras* extras = record.extras.load(std::memory_order_acquire);
+            if (extras != nullptr) size = extras->name.copy(name.data(), name.size());
+        }
+        return result_.arena_.keep(std::string_view(name.data(), size));
+    }
+
+    std::uint32_t intern(const stack_trace& trace) noexcept {
+        auto [known, end] = trace_numbers_.equal_range(bytes_of(trace.addresses()));
+        known = std::find_if(known, end,
+                             [&](const auto& each) { return result_.traces_[each.second].elided == trace.elided; });
+        if (known == end) {
+            const std::span kept = result_.arena_.keep(trace.addresses());
+            known = trace_numbers_.emplace(bytes_of(kept), result_.traces_.size());
+            result_.traces_.push_back({.addresses = kept, .elided = trace.elided});
+        }
+        ++result_.traces_[known->second].goroutine_count;
+        return known->second;
+    }
+
+    snapshot& result_;
+    const snapshot_options& options_;
+    scheduler& home_ = the_scheduler();
+    thread_record* own_ = options_.need == urgency::ordinary ? &this_thread() : this_thread_if_known();
+    std::uint32_t now_ = static_cast<std::uint32_t>(monotonic_now() / second);
+    page_arena scratch_;
+    std::pmr::unsynchronized_pool_resource recycled_{{.largest_required_pool_block = 1 << 20}, scratch_.get()};
+    std::pmr::unordered_multimap<std::string_view, std::uint32_t> trace_numbers_{scratch_.get()};
+    std::pmr::list<straggler> stragglers_{scratch_.get()};
+    sighting seen_;
+    stack_trace second_walk_;
+};
+
+snapshot::snapshot(const snapshot_options& options) noexcept {
+    // It is too large for the smallest of stacks.
+    std::pmr::polymorphic_allocator<> memory(arena_.get());
+    auto* taking = memory.new_object<taker>(*this, options);
+    taking->add_caller();
+    if (!options.only_caller) taking->add_others();
+    memory.delete_object(taking);
+}
+
+std::vector<std::uint64_t> live_goroutine_ids() {
+    scheduler& home = the_scheduler();
+    std::vector<std::uint64_t> ids;
+    {
+        const std::lock_guard keeps_mapped(home.inspection_lock);
+        home.records.for_each([&](const goroutine& record) {
+            if (is_live(record)) ids.push_back(record.id.load(std::memory_order_relaxed));
+        });
+    }
+    std::ranges::sort(ids);
+    return ids;
+}
+
+std::string_view goroutine_view::status() const noexcept {
+    if (reason != activity::runnable) return label_of(reason);
+    switch (where) {
+        case whereabouts::parked:
+        case whereabouts::stackless:
+            return "runnable";
+        case whereabouts::preempted:
+            return "preempted";
+        case whereabouts::system_call:
+            return "syscall";
+        default:
+            return "running";
+    }
+}
+
+std::string_view label_of(activity reason) noexcept {
+    using enum activity;
+    switch (reason) {
+        case unused:
+            return "dead";
+        case runnable:
+            return "runnable";
+        case sleep:
+            return "sleep";
+        case io_wait:
+            return "IO wait";
+        case chan_send:
+            return "chan send";
+        case chan_receive:
+            return "chan receive";
+        case chan_send_nil:
+            return "chan send (nil chan)";
+        case chan_receive_nil:
+            return "chan receive (nil chan)";
+        case select:
+            return "select";
+        case select_no_cases:
+            return "select (no cases)";
+        case semaphore:
+            return "semacquire";
+        case mutex_lock:
+            return "sync.Mutex.Lock";
+        case shared_mutex_lock:
+            return "sync.RWMutex.Lock";
+        case shared_mutex_lock_shared:
+            return "sync.RWMutex.RLock";
+        case condition_wait:
+            return "sync.Cond.Wait";
+        case wait_group:
+            return "sync.WaitGroup.Wait";
+        case latch:
+            return "latch";
+        case barrier:
+            return "barrier";
+        case once:
+            return "call_once";
+        case virtual_time_wait:
+            return "synctest.Wait";
+    }
+    return "waiting";
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,80 @@
+// snapshot.hpp: every goroutine and its stack, taken while they all keep running.
+//
+// A parked goroutine's stack is walked in place, and believed if the record is unchanged afterwards and a second walk
+// agrees. One that is on a thread is left to thread_stacks.hpp. So each entry is true of some moment during the call,
+// but not all are of the same moment.
+//
+// Invariant: a snapshot writes nothing that a switch reads, and stops no goroutine.
+//
+// Rejected: holding a goroutine while it is walked. Every switch would need an atomic exchange, or a slow mode.
+#pragma once
+
+#include <cstdint>
+#include <memory_resource>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "debug/page_arena.hpp"
+#include "debug/thread_stacks.hpp"
+#include "debug/urgency.hpp"
+
+namespace gort::detail {
+
+/// A stack that any number of a snapshot's goroutines have in common.
+struct shared_trace {
+    std::span<const std::uintptr_t> addresses;  ///< As in stack_trace. Empty for a goroutine that has no stack.
+    std::size_t elided = 0;
+    std::size_t goroutine_count = 0;
+};
+
+struct goroutine_view {
+    std::uint64_t id = 0;
+    std::uint64_t parent_id = 0;
+    std::uintptr_t creation_site = 0;  ///< Inside the call that started it; 0 for a plain thread.
+    std::string_view name;             ///< The user's text, unescaped, cut to `longest_name` bytes.
+    std::uint32_t trace = 0;           ///< An index into `snapshot::traces`.
+    std::uint32_t seconds_waited = 0;
+    pid_t plain_thread = 0;  ///< The thread's id, if this is no goroutine.
+    activity reason = activity::runnable;
+    whereabouts where = whereabouts::parked;
+    bool is_locked_to_thread = false;
+
+    static constexpr std::size_t longest_name = 256;
+
+    /// As in Go's dumps: "running", "runnable", "syscall", "chan receive" and so on.
+    std::string_view status() const noexcept;
+};
+
+/// Go's word for it, where Go has one.
+std::string_view label_of(activity reason) noexcept;
+
+struct snapshot_options {
+    urgency need = urgency::ordinary;
+    bool only_caller = false;
+    /// If the caller is a signal handler, its third argument.
+    const void* signal_context = nullptr;
+};
+
+/// Taking one may block the thread, for up to two seconds if a running thread does not answer, but never parks.
+/// It does not use malloc. Not from a section, unless the process is failing.
+class snapshot {
+public:
+    explicit snapshot(const snapshot_options& options = {}) noexcept;
+
+    /// The caller first, then by id. Plain threads other than the caller appear only while they wait in a gort call.
+    std::span<const goroutine_view> goroutines() const noexcept { return goroutines_; }
+    std::span<const shared_trace> traces() const noexcept { return traces_; }
+
+private:
+    class taker;
+
+    page_arena arena_;
+    std::pmr::vector<goroutine_view> goroutines_{arena_.get()};
+    std::pmr::vector<shared_trace> traces_{arena_.get()};
+};
+
+/// The ids of the goroutines that have been started and have not ended, in order.
+std::vector<std::uint64_t> live_goroutine_ids();
+
+}  // namespace gort::detail

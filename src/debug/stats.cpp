@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <numeric>
+
+#include <gort/debug.hpp>
+
+#include "sched/scheduler.hpp"
+
+namespace gort::debug {
+
+using namespace detail;
+
+static_assert(delay_histogram{}.counts.size() == delay_meter::bucket_count);
+
+std::uint64_t delay_histogram::samples() const noexcept {
+    return std::accumulate(counts.begin(), counts.end(), std::uint64_t{0});
+}
+
+std::chrono::microseconds delay_histogram::quantile(double fraction) const noexcept {
+    const double wanted = std::min(fraction, 1.0) * static_cast<double>(samples());
+    std::uint64_t seen = 0;
+    for (std::size_t bucket = 0; bucket < counts.size(); ++bucket) {
+        seen += counts[bucket];
+        if (seen != 0 && static_cast<double>(seen) >= wanted) return upper_bound(bucket);
+    }
+    return {};
+}
+
+delay_histogram delay_histogram::operator-(const delay_histogram& earlier) const noexcept {
+    delay_histogram difference;
+    std::ranges::transform(counts, earlier.counts, difference.counts.begin(), std::minus{});
+    return difference;
+}
+
+statistics stats() {
+    const scheduler& home = the_scheduler();
+    const roster& staff = home.staff;
+    statistics all{.goroutines = home.goroutine_count(),
+                   .global_queue = home.global_woken.size() + home.global_spawned.size(),
+                   .threads = static_cast<std::size_t>(staff.worker_count() + home.service_threads.load()),
+                   .spinning_threads = static_cast<std::size_t>(staff.counts.searching()),
+                   .preempted_threads = static_cast<std::size_t>(staff.stopped_count()),
+                   .handoffs = home.handoffs.load(std::memory_order_relaxed),
+                   .preemptions = home.preemptions.load(std::memory_order_relaxed),
+                   .stack_bytes = home.stacks.bytes_in_use()};
+    all.runnable = all.global_queue + all.preempted_threads;
+    home.threads.for_each([&](const thread_record& each) {
+        all.goroutines_started += each.goroutines_started.load(std::memory_order_relaxed);
+        all.idle_threads += each.role.load(std::memory_order_relaxed) == thread_role::idle ? 1 : 0;
+    });
+    // Retired Ps count towards the totals, which therefore never fall.
+    for (int index = 0; index < staff.processor_count(); ++index) {
+        const processor& each = staff.processor_at(index);
+        const processor_statistics own{.is_idle = !each.is_busy(),
+                                       .queued = each.queued(),
+                                       .timers = each.timers.size(),
+                                       .switches = each.ticks.load(std::memory_order_relaxed) - 1,
+                                       .steals = each.steals.load(std::memory_order_relaxed),
+                                       .busy_time = std::chrono::nanoseconds(each.load.total())};
+        all.runnable += own.queued;
+        all.switches += own.switches;
+        all.steals += own.steals;
+        for (std::size_t bucket = 0; bucket < delay_meter::bucket_count; ++bucket) {
+            all.scheduling_delay.counts[bucket] += each.delays.count(bucket);
+        }
+        if (!staff.is_surplus(each)) all.processors.push_back(own);
+    }
+    return all;
+}
+
+}  // namespace gort::debug

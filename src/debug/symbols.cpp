@@ -1,0 +1,238 @@
+#include "debug/symbols.hpp"
+
+#include <backtrace.h>
+#include <cxxabi.h>
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "debug/page_arena.hpp"
+#include "os/environment.hpp"
+#include "os/errno_keeper.hpp"
+#include "stack/side_stack.hpp"
+#include "stack/unwind_rule.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+bool contains(std::string_view text, std::string_view part) noexcept {
+    return text.find(part) != std::string_view::npos;
+}
+
+/// Missing debug information is reported this way, and is no error here.
+void ignore_error(void* /*data*/, const char* /*message*/, int /*error*/) {}
+
+struct loaded_module {
+    std::string_view name;
+    std::uintptr_t bias = 0;
+    unsigned long long loads = 0;  ///< How many modules the process has ever loaded.
+};
+
+loaded_module module_of(std::uintptr_t address) noexcept {
+    std::pair<std::uintptr_t, loaded_module> search{address, {}};
+    dl_iterate_phdr(
+        [](dl_phdr_info* module, std::size_t /*size*/, void* data) {
+            auto& [wanted, found] = *static_cast<decltype(search)*>(data);
+            found.loads = module->dlpi_adds;
+            for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+                if (segment.p_type != PT_LOAD || wanted - module->dlpi_addr - segment.p_vaddr >= segment.p_memsz)
+                    continue;
+                found.name = *module->dlpi_name != '\0' ? module->dlpi_name : program_invocation_name;
+                found.bias = module->dlpi_addr;
+                return 1;
+            }
+            return 0;
+        },
+        &search);
+    return search.second;
+}
+
+code_owner owner_of_mangled(std::string_view name) noexcept {
+    if (name.starts_with("gort_") || name.starts_with("_Unwind_") || name.ends_with("_fcontext"))
+        return code_owner::runtime;
+    if (!name.starts_with("_Z")) return code_owner::user;
+    // These letters say that the name is local, nested or qualified. Its outermost namespace comes next.
+    name.remove_prefix(std::min(name.find_first_not_of("_ZNKVRO"), name.size()));
+    if (name.starts_with("4gort")) return code_owner::runtime;
+    return name.starts_with('S') || name.starts_with("9__gnu_cxx") ? code_owner::standard_library : code_owner::user;
+}
+
+class symbol_table {
+public:
+    std::span<const source_frame> find(std::uintptr_t address, urgency need) noexcept {
+        std::span<const source_frame>& frames = known_[address];
+        if (frames.empty()) stack_.run([&] { frames = look_up(address, need); });
+        return frames;
+    }
+
+    std::string_view symbol_at(std::uintptr_t address) noexcept {
+        stack_.run([&] { read(address); });
+        return symbol_;
+    }
+
+private:
+    std::span<const source_frame> look_up(std::uintptr_t address, urgency need) noexcept {
+        const loaded_module module = read(address);
+        const std::optional<unwind_rule> rule = find_unwind_rule(address);
+        const std::string_view module_name = keep_once(module.name);
+        if (found_.empty()) found_.emplace_back();
+        // For a lambda or a static function, the debug information has only the last part of the name.
+        if (!symbol_.empty() && !found_.back().function.starts_with("_Z")) {
+            if (symbol_.starts_with("_Z") || found_.back().function.empty()) found_.back().function = symbol_;
+        }
+        for (source_frame& frame : found_) {
+            frame.owner = owner_of(frame);
+            if (need != urgency::failing_in_allocator) frame.function = demangle(frame.function);
+            frame.is_inlined = &frame != &found_.back();
+            frame.address = address;
+            frame.function_start = rule ? rule->function : 0;
+            frame.module = module_name;
+            frame.module_address = address - module.bias;
+        }
+        return arena_.keep(std::span<const source_frame>(found_));
+    }
+
+    /// Sets `found_` and `symbol_`.
+    loaded_module read(std::uintptr_t address) noexcept {
+        const errno_keeper keeper;
+        const loaded_module module = module_of(address);
+        if (state_ == nullptr) open(module.loads);
+        ask_library(address);
+        // libbacktrace knows only the modules that were there when it began.
+        if (symbol_.empty() && found_.empty() && !module.name.empty() && module.loads != loads_) {
+            open(module.loads);
+            ask_library(address);
+        }
+        return module;
+    }
+
+    void open(unsigned long long loads) noexcept {
+        loads_ = loads;
+        state_ = backtrace_create_state(nullptr, 0, ignore_error, nullptr);
+        ask_library(reinterpret_cast<std::uintptr_t>(&is_in_allocator));
+        const std::string_view this_file = found_.empty() ? "" : found_.back().file;
+        if (const std::size_t folder = this_file.rfind("debug/"); folder != std::string_view::npos) {
+            own_sources_ = this_file.substr(0, folder);
+        }
+    }
+
+    void ask_library(std::uintptr_t address) noexcept {
+        found_.clear();
+        symbol_ = {};
+        if (state_ == nullptr) return;
+        const auto on_frame = [](void* data, std::uintptr_t /*address*/, const char* file, int line,
+                                 const char* function) {
+            auto& self = *static_cast<symbol_table*>(data);
+            if (file == nullptr && function == nullptr) return 0;
+            self.found_.push_back({.function = self.keep_once(function != nullptr ? function : ""),
+                                   .file = self.keep_once(file != nullptr ? file : ""),
+                                   .line = line});
+            return 0;
+        };
+        const auto on_symbol = [](void* data, std::uintptr_t /*address*/, const char* name, std::uintptr_t /*start*/,
+                                  std::uintptr_t /*size*/) {
+            auto& self = *static_cast<symbol_table*>(data);
+            // A dot begins the compiler's note that this is a part or a copy of the function.
+            const std::string_view whole = name != nullptr ? name : "";
+            self.symbol_ = self.keep_once(whole.substr(0, whole.find('.')));
+        };
+        backtrace_pcinfo(state_, address, on_frame, ignore_error, this);
+        backtrace_syminfo(state_, address, on_symbol, ignore_error, this);
+    }
+
+    code_owner owner_of(const source_frame& frame) const noexcept {
+        if (frame.file.empty() || frame.function.starts_with("_Unwind_")) return owner_of_mangled(frame.function);
+        if (contains(frame.file, "include/gort/")) return code_owner::runtime;
+        if (!own_sources_.empty() && frame.file.starts_with(own_sources_)) return code_owner::runtime;
+        const bool is_standard = frame.file.find("/c++/", frame.file.find("/include/")) != std::string_view::npos;
+        return is_standard ? code_owner::standard_library : code_owner::user;
+    }
+
+    /// `name` comes from `keep_once`, and so ends with a NUL.
+    std::string_view demangle(std::string_view name) noexcept {
+        if (!name.starts_with("_Z")) return name;
+        // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
+        char* plain = abi::__cxa_demangle(name.data(), nullptr, nullptr, nullptr);
+        if (plain != nullptr) name = keep_once(plain);
+        std::free(plain);
+        return name;
+    }
+
+    std::string_view keep_once(std::string_view text) noexcept {
+        if (const auto kept = texts_.find(text); kept != texts_.end()) return *kept;
+        auto* copy = static_cast<char*>(arena_.get()->allocate(text.size() + 1, 1));
+        *std::ranges::copy(text, copy).out = '\0';
+        return *texts_.emplace(copy, text.size()).first;
+    }
+
+    side_stack stack_{8 << 20};  // The demangler's need grows with the length of a name.
+    page_arena arena_;
+    std::pmr::unordered_map<std::uintptr_t, std::span<const source_frame>> known_{arena_.get()};
+    std::pmr::unordered_set<std::string_view> texts_{arena_.get()};
+    backtrace_state* state_ = nullptr;
+    unsigned long long loads_ = 0;
+    std::string_view own_sources_;  ///< The folder src/, as the debug information spells it.
+    std::pmr::vector<source_frame> found_{arena_.get()};
+    std::string_view symbol_;
+};
+
+/// Calls `use(table)` with exclusive access. A failing process gets a table of its own if the usual one is taken.
+template <class Use>
+auto with_table(urgency need, Use use) noexcept {
+    // Not a static with a guard: the linker's wrappers, and a failure during its construction, would both get in the
+    // way.
+    static constinit futex_lock lock;
+    static constinit symbol_table* usual = nullptr;
+    static constinit symbol_table* spare = nullptr;
+    std::unique_lock<futex_lock> guard;
+    if (need == urgency::ordinary || spare == nullptr) guard = lock_as_able(lock, need);
+    symbol_table*& table = guard ? usual : spare;
+    if (table == nullptr) table = make_immortal<symbol_table>("the table of symbols");
+    return use(*table);
+}
+
+}  // namespace
+
+std::span<const source_frame> symbolize(std::uintptr_t address, urgency need) noexcept {
+    return with_table(need, [&](symbol_table& table) { return table.find(address, need); });
+}
+
+void append_visible_frames(std::pmr::vector<const source_frame*>& frames, std::span<const std::uintptr_t> addresses,
+                           urgency need) {
+    const std::size_t first = frames.size();
+    for (const std::uintptr_t address : addresses) {
+        for (const source_frame& frame : symbolize(address, need)) frames.push_back(&frame);
+    }
+    const std::span added = std::span(frames).subspan(first);
+    const auto is_users = [](const source_frame* frame) { return frame->owner == code_owner::user; };
+    if (process_environment().traceback >= traceback_level::system || std::ranges::none_of(added, is_users)) return;
+
+    const auto main = std::ranges::find(added, "main", &source_frame::function);
+    if (main != added.end()) std::fill(main + 1, added.end(), nullptr);
+    code_owner caller = code_owner::user;
+    for (std::size_t index = added.size(); index-- > 0;) {
+        if (added[index] == nullptr) continue;
+        if (added[index]->owner != code_owner::standard_library) caller = added[index]->owner;
+        if (caller == code_owner::runtime) added[index] = nullptr;
+    }
+    std::erase(frames, nullptr);
+}
+
+bool is_in_allocator(std::span<const std::uintptr_t> addresses) noexcept {
+    static constexpr std::array<std::string_view, 6> parts{"malloc", "calloc", "realloc", "memalign", "free", "fork"};
+    return std::ranges::any_of(addresses, [](std::uintptr_t address) {
+        const std::string_view name =
+            with_table(urgency::failing, [&](symbol_table& table) { return table.symbol_at(address); });
+        // The operators count because they may end in a jump to a function whose name the C library does not give.
+        if (name.starts_with("_Z")) return name.starts_with("_Zn") || name.starts_with("_Zd");
+        return std::ranges::any_of(parts, [&](std::string_view part) { return contains(name, part); });
+    });
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,187 @@
+// inspected.cpp: programs that fail, hang or stand still, for the tests of reports. The first argument says how.
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+#include <gort/gort.hpp>
+
+using namespace std::chrono_literals;
+
+namespace {
+
+void wait_in_vain() {
+    gort::chan<int>().recv();
+}
+
+void wait_while_locked() {
+    const gort::thread_lock pin;
+    gort::chan<int>().send(1);
+}
+
+void await_dump_with(const std::string& text) {
+    while (gort::debug::dump().find(text) == std::string::npos) gort::sleep_for(1ms);
+}
+
+void start_bystander() {
+    gort::go({.name = "bystander"}, wait_in_vain);
+    await_dump_with("[chan receive] \"bystander\"");
+}
+
+void misuse_a_mutex() {
+    gort::mutex never_locked;
+    never_locked.unlock();
+}
+
+void throw_from_depth() {
+    throw std::runtime_error("out of cheese");
+}
+
+std::atomic<bool> goes_deeper{true};
+
+void recurse() {
+    if (goes_deeper) recurse();
+    goes_deeper = true;
+}
+
+void recurse_through_malloc() {
+    void* volatile block = std::malloc(4000);
+    std::free(block);
+    if (goes_deeper) recurse_through_malloc();
+    goes_deeper = true;
+}
+
+void use_huge_frame() {
+    std::array<volatile char, 1 << 20> huge;
+    huge[0] = 1;
+}
+
+void spin() {
+    while (goes_deeper.load(std::memory_order_relaxed)) {
+    }
+}
+
+void fail_in(void (*work)()) {
+    start_bystander();
+    gort::go({.name = "culprit\n", .stack_size = 32 << 10}, work);
+    gort::sleep_for(1h);
+}
+
+/// Longer than the first few looks for a deadlock.
+constexpr auto a_while = 250ms;
+
+template <class Start>
+void be_woken_by(Start start) {
+    const gort::chan<void> done;
+    start([done] { done.close(); });
+    gort::run([done] { done.recv(); });
+}
+
+[[gnu::noinline]] void stop_for_debugger() {
+    raise(SIGTRAP);
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+    using action = void (*)();
+    const std::map<std::string, action> modes{
+        {"fatal", [] { fail_in(misuse_a_mutex); }},
+        {"throw", [] { fail_in(throw_from_depth); }},
+        {"overflow", [] { fail_in(recurse); }},
+        {"overflow_in_malloc", [] { fail_in(recurse_through_malloc); }},
+        {"huge_frame", [] { fail_in(use_huge_frame); }},
+        {"fatal_during_exit",
+         [] {
+             // Reading the first words of the report, main returns while the rest is being worked out.
+             std::array<int, 2> ends{};
+             if (pipe(ends.data()) != 0 || dup2(ends[1], STDERR_FILENO) < 0) std::exit(9);
+             gort::go(misuse_a_mutex);
+             char first = 0;
+             if (read(ends[0], &first, 1) != 1) std::exit(9);
+         }},
+        {"quit",
+         [] {
+             start_bystander();
+             gort::go({.name = "spinner"}, spin);
+             await_dump_with("spin()");
+             raise(SIGQUIT);
+         }},
+        {"handled_quit",
+         [] {
+             std::signal(SIGQUIT, [](int) { _exit(7); });
+             start_bystander();
+             raise(SIGQUIT);
+         }},
+        {"deadlock_alone", wait_in_vain},
+        {"deadlock",
+         [] {
+             start_bystander();
+             gort::go(wait_while_locked);
+             const std::jthread waiter(wait_in_vain);
+             wait_in_vain();
+         }},
+        {"deadlock_after_thread",
+         [] {
+             start_bystander();
+             std::thread([] {
+                 std::this_thread::sleep_for(a_while);
+                 std::fputs("leaving\n", stderr);
+             }).detach();
+             wait_in_vain();
+         }},
+        {"woken_by_thread",
+         [] {
+             be_woken_by([](auto wake) {
+                 std::thread([wake] {
+                     std::this_thread::sleep_for(a_while);
+                     wake();
+                 }).detach();
+             });
+         }},
+        {"woken_by_timer", [] { be_woken_by([](auto wake) { gort::after_func(a_while, wake); }); }},
+        {"woken_by_locked_sleeper",
+         [] {
+             be_woken_by([](auto wake) {
+                 gort::go([wake] {
+                     const gort::thread_lock pin;
+                     gort::select(gort::on_timeout(a_while));
+                     wake();
+                 });
+             });
+         }},
+        {"woken_by_system_call",
+         [] {
+             be_woken_by([](auto wake) {
+                 gort::go([wake] {
+                     std::this_thread::sleep_for(a_while);
+                     wake();
+                 });
+             });
+         }},
+        {"stand_still",
+         [] {
+             start_bystander();
+             gort::sleep_for(a_while);
+         }},
+        {"debugger",
+         [] {
+             start_bystander();
+             gort::go({.name = "locked"}, wait_while_locked);
+             gort::go({.name = "spinner"}, spin);
+             await_dump_with("spin()");
+             await_dump_with("locked to thread");
+             stop_for_debugger();
+             goes_deeper = false;
+         }},
+    };
+    modes.at(argv[1])();
+}
