@@ -133,9 +133,11 @@ dialled find_and_connect(io_call call, std::string_view network_name, std::strin
     if (!found.over.is_tcp() || found.addresses.size() == 1) return to.connect_in_turn(ctx, found.addresses);
 
     const int leading_family = family_of(found.addresses.front());
-    const std::span<const net::address> followers = std::ranges::stable_partition(
-        found.addresses, [&](const net::address& each) { return family_of(each) == leading_family; });
-    const auto leaders = std::span(found.addresses).first(found.addresses.size() - followers.size());
+    std::vector<net::address> leaders;
+    std::vector<net::address> followers;
+    for (const net::address& each : found.addresses) {
+        (family_of(each) == leading_family ? leaders : followers).push_back(each);
+    }
     return followers.empty() ? to.connect_in_turn(ctx, leaders) : to.race(ctx, leaders, followers);
 }
 
