@@ -15,7 +15,7 @@ endfunction()
 add_benchmark_programs(gort gort::gort $<TARGET_NAME_IF_EXISTS:gort::http>)
 
 find_package(Threads REQUIRED)
-add_benchmark_programs(plain Threads::Threads)
+add_benchmark_programs(plain Threads::Threads $<TARGET_NAME_IF_EXISTS:OpenSSL::SSL>)
 
 # Linked statically, as gort is by default, so that its calls and thread-locals are as cheap as they can be.
 set(Boost_USE_STATIC_LIBS ON)

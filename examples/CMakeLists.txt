@@ -1,7 +1,7 @@
 # Each example is a program and a test: it must exit with 0, and print expected/NAME.txt where that file exists.
 
 # Examples that are built but not run, such as a server that waits for a signal.
-set(not_run "")
+set(not_run gateway)
 # An example's arguments in its test: set(NAME_arguments ...).
 set(demo_arguments ${PROJECT_SOURCE_DIR}/src)
 

@@ -1,0 +1,67 @@
+// head_parser.hpp: collects a request's line and headers as they arrive, and judges them.
+//
+// Invariant: an accepted head frames its body in exactly one way. Where two programs might read a head differently,
+// it is refused, since a proxy in front that chose the other reading would let one request hide in another.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <gort/http.hpp>
+
+#include "http/syntax.hpp"
+
+namespace gort::detail {
+
+struct request_head {
+    std::string_view method;
+    std::string_view target;
+    std::vector<http::field> fields;
+    std::optional<std::uint64_t> body_size = 0;  ///< Nothing if it is chunked.
+    bool is_http_1_0 = false;
+    bool keeps_alive = false;
+    bool expects_continue = false;
+};
+
+class head_parser {
+public:
+    head_parser(std::size_t max_head_size, std::uint64_t max_body_size) noexcept
+        : max_head_size_(max_head_size), max_body_size_(max_body_size) {}
+
+    /// Forgets the last head, which ends its views.
+    void reset() noexcept;
+
+    /// Takes bytes from `input` up to the end of the head, and returns how many. Not after `is_over()`.
+    std::size_t feed(std::string_view input);
+
+    /// Blank lines before a request do not count.
+    bool has_begun() const noexcept { return !text_.empty() && text_ != "\r"; }
+    bool is_over() const noexcept { return is_whole_ || refusal_ != http_syntax::none; }
+    /// The status to answer with, if the head is no good.
+    http_syntax::status refusal() const noexcept { return refusal_; }
+    const request_head& head() const noexcept { return head_; }
+
+    std::size_t memory_held() const noexcept { return text_.capacity(); }
+
+private:
+    void end_line();
+    http_syntax::status check_version() noexcept;
+    http_syntax::status parse();
+
+    std::size_t max_head_size_;
+    std::uint64_t max_body_size_;
+
+    std::string text_;  ///< The head so far, with every line ended by CRLF.
+    std::size_t line_start_ = 0;
+    std::size_t taken_ = 0;
+    bool is_whole_ = false;
+    bool is_first_line_checked_ = false;
+    http_syntax::status refusal_ = http_syntax::none;
+    request_head head_;
+};
+
+}  // namespace gort::detail

@@ -1,0 +1,221 @@
+// server.cpp: accepting, and the two ways to stop.
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <mutex>
+#include <stdexcept>
+#include <utility>
+
+#include <gort/future.hpp>
+#include <gort/http.hpp>
+#include <gort/select.hpp>
+
+#include "http/server_state.hpp"
+
+namespace gort {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::milliseconds first_back_off = 5ms;
+constexpr std::chrono::milliseconds longest_back_off = 1s;
+/// For each P. A handler that parks keeps its exchange, so several are in use at once.
+constexpr std::size_t max_spare_exchanges = 64;
+
+/// Other errors of accept(2) are a shortage, or belong to the client that was being accepted.
+bool is_listeners_own(std::error_code error) {
+    constexpr std::array lasting{std::errc::timed_out, std::errc::invalid_argument, std::errc::bad_file_descriptor,
+                                 std::errc::not_a_socket};
+    return std::ranges::any_of(lasting, [&](std::errc each) { return error == each; });
+}
+
+std::string describe(const std::exception_ptr& cause) {
+    try {
+        std::rethrow_exception(cause);
+    } catch (const std::exception& failure) {
+        return failure.what();
+    } catch (...) {
+        return "an exception that is no std::exception";
+    }
+}
+
+}  // namespace
+
+namespace detail {
+
+http_server_state::http_server_state(http::handler on_request, http::options settings)
+    : handler_(std::move(on_request)), options_(std::move(settings)) {
+    if (!handler_) throw std::invalid_argument("gort::http::server: the handler is empty");
+    if (std::min({options_.header_timeout, options_.idle_timeout, options_.read_timeout, options_.write_timeout}) <
+        0ms) {
+        throw std::invalid_argument("gort::http::server: a timeout is negative");
+    }
+    if (options_.tls) {
+        options_.tls->alpn = {"http/1.1", "http/1.0"};
+        last_identity_.emplace(*options_.tls);
+    }
+}
+
+std::error_code http_server_state::serve(const net::listener& listener) {
+    std::error_code error;
+    if (const std::lock_guard held(lock_); is_stopping()) {
+        listener.close(error);
+        return {};
+    } else if (!listener.is_open()) {
+        return errc::closed;
+    } else {
+        accept_loops_.add();
+    }
+    const std::unique_ptr<wait_group, void (*)(wait_group*)> counted(&accept_loops_,
+                                                                     [](wait_group* loops) { loops->done(); });
+    // A plain thread would hand each connection to another thread.
+    error = run([&] { return accept_all(listener); });
+    if (std::error_code closed_already; is_stopping()) listener.close(closed_already);
+    return error;
+}
+
+std::error_code http_server_state::accept_all(const net::listener& listener) {
+    std::chrono::milliseconds back_off = 0ms;
+    while (true) {
+        std::error_code error;
+        net::conn socket = listener.accept(stopping_.context(), error);
+        if (!error) {
+            try {
+                start(std::move(socket));
+                back_off = 0ms;
+                continue;
+            } catch (const std::bad_alloc&) {
+                error = std::make_error_code(std::errc::not_enough_memory);
+            }
+        }
+        if (is_stopping() || error == errc::closed) return {};
+        if (is_listeners_own(error)) return error;
+        back_off = std::clamp(2 * back_off, first_back_off, longest_back_off);
+        report({}, std::make_exception_ptr(std::system_error(error, "accept " + listener.addr().to_string())));
+        select(on_recv(stopping_.context().done()), on_timeout(back_off));
+    }
+}
+
+void http_server_state::start(net::conn socket) {
+    const std::lock_guard held(lock_);
+    const auto place = connections_.emplace(connections_.end(), *this, std::move(socket));
+    try {
+        goroutines_.go({.stack_size = options_.stack_size}, [this, place] {
+            place->run();
+            std::list<http_connection> ended;  // Freed after the lock is dropped.
+            const std::lock_guard leaving(lock_);
+            ended.splice(ended.end(), connections_, place);
+        });
+    } catch (...) {
+        connections_.erase(place);
+        throw;
+    }
+}
+
+/// Afterwards the listeners are closed, and the list can only shrink.
+void http_server_state::stop_accepting() {
+    {
+        const std::lock_guard held(lock_);
+        is_stopping_.store(true, std::memory_order_relaxed);  // A connection's lock orders it for that connection.
+    }
+    stopping_.cancel();
+    accept_loops_.wait();
+}
+
+std::error_code http_server_state::shutdown(const context& ctx) {
+    stop_accepting();
+    {
+        const std::lock_guard held(lock_);
+        if (connections_.empty()) return {};
+        for (http_connection& connection : connections_) connection.stop_waiting();
+    }
+    try {
+        goroutines_.wait(ctx);
+    } catch (const std::system_error& failure) {
+        return failure.code();
+    }
+    return {};
+}
+
+void http_server_state::close() {
+    stop_accepting();
+    closing_.cancel();
+    {
+        const std::lock_guard held(lock_);
+        for (http_connection& connection : connections_) connection.abort();
+    }
+    goroutines_.wait();
+}
+
+tls::server_identity http_server_state::identity() {
+    std::unique_lock held(identity_lock_);
+    try {
+        last_identity_.emplace(tls::server_identity(*options_.tls));
+        last_complaint_.clear();
+    } catch (const std::system_error& failure) {
+        if (std::exchange(last_complaint_, failure.what()) != failure.what()) {
+            report("keeping the last good certificate", std::current_exception());
+        }
+    }
+    return *last_identity_;
+}
+
+std::unique_ptr<http_exchange> http_server_state::borrow_exchange() {
+    std::unique_ptr<http_exchange> exchange;
+    spare_exchanges_.with([&](auto& spares) {
+        if (spares.empty()) return;
+        exchange = std::move(spares.back());
+        spares.pop_back();
+    });
+    return exchange ? std::move(exchange) : std::make_unique<http_exchange>(*this);
+}
+
+void http_server_state::give_back(std::unique_ptr<http_exchange> exchange) {
+    if (!exchange->is_worth_keeping()) return;
+    spare_exchanges_.with([&](auto& spares) {
+        if (spares.size() < max_spare_exchanges) spares.push_back(std::move(exchange));
+    });
+}
+
+void http_server_state::report(std::string subject, const std::exception_ptr& cause) const noexcept {
+    if (!subject.empty()) subject += ": ";
+    subject += describe(cause);
+    std::ranges::replace_if(subject, http_syntax::is_control, ' ');  // A client's text cannot forge a line of the log.
+    if (options_.on_error) {
+        options_.on_error(subject, cause);
+    } else {
+        std::fprintf(stderr, "gort::http: %s\n", subject.c_str());
+    }
+}
+
+}  // namespace detail
+
+namespace http {
+
+server::server(handler on_request, options settings)
+    : state_(std::make_unique<detail::http_server_state>(std::move(on_request), std::move(settings))) {}
+
+server::server(server&& other) noexcept = default;
+server& server::operator=(server&& other) noexcept = default;
+
+server::~server() {
+    close();  // While a handler that calls the server can still reach its state.
+}
+
+void server::serve(const net::listener& listener, error_out error) const {
+    // The caller of `shutdown` may destroy the listener as soon as that returns.
+    const std::string subject = "serve HTTP on " + listener.addr().to_string();
+    error.report(state_ ? state_->serve(listener) : errc::closed, subject.c_str());
+}
+
+void server::shutdown(const context& ctx, error_out error) const {
+    error.report(state_ ? state_->shutdown(ctx) : errc::closed, "shut the HTTP server down");
+}
+
+void server::close() const {
+    if (state_) state_->close();
+}
+
+}  // namespace http
+}  // namespace gort

@@ -1,0 +1,71 @@
+// server_state.hpp: what a server's goroutines share: its settings, its connections and spare exchanges.
+//
+// Invariant: once it is stopping, no accept loop starts; and a connection either is in the list when the server goes
+// through that, or sees for itself that the server is stopping.
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <gort/http.hpp>
+#include <gort/mutex.hpp>
+#include <gort/per_proc.hpp>
+#include <gort/wait_group.hpp>
+
+#include "http/connection.hpp"
+
+namespace gort::detail {
+
+class http_server_state {
+public:
+    http_server_state(http::handler on_request, http::options settings);
+    ~http_server_state() { close(); }
+
+    std::error_code serve(const net::listener& listener);
+    std::error_code shutdown(const context& ctx);
+    void close();
+
+    const http::handler& handler() const noexcept { return handler_; }
+    const http::options& options() const noexcept { return options_; }
+    bool is_stopping() const noexcept { return is_stopping_.load(std::memory_order_relaxed); }
+    const context& until_closed() const noexcept { return closing_.context(); }
+
+    /// The TLS files as they are now, or as they last were when they could be used.
+    tls::server_identity identity();
+
+    std::unique_ptr<http_exchange> borrow_exchange();
+    void give_back(std::unique_ptr<http_exchange> exchange);
+
+    /// Tells `on_error` what `cause` says, after `subject`.
+    void report(std::string subject, const std::exception_ptr& cause) const noexcept;
+
+private:
+    std::error_code accept_all(const net::listener& listener);
+    void start(net::conn socket);
+    void stop_accepting();
+
+    const http::handler handler_;
+    http::options options_;
+    const cancel_source stopping_ = with_cancel({});
+    const cancel_source closing_ = with_cancel({});
+    per_proc<std::vector<std::unique_ptr<http_exchange>>> spare_exchanges_;
+
+    mutex identity_lock_;  ///< Guards the next two.
+    std::optional<tls::server_identity> last_identity_;
+    std::string last_complaint_;
+
+    mutex lock_;  ///< Guards the list, and setting the flag. Taken before a connection's.
+    std::list<http_connection> connections_;
+    std::atomic<bool> is_stopping_{false};
+
+    wait_group accept_loops_;
+    wait_group goroutines_;
+};
+
+}  // namespace gort::detail

@@ -1,0 +1,89 @@
+// failure.cpp: a category for each kind of TLS failure, whose values are OpenSSL's own.
+#include "tls/failure.hpp"
+
+#include <openssl/err.h>
+#include <openssl/x509.h>
+
+#include <gort/tls.hpp>
+
+namespace gort {
+namespace {
+
+class kind_category final : public std::error_category {
+public:
+    const char* name() const noexcept override { return "gort.tls"; }
+    std::string message(int value) const override {
+        switch (static_cast<tls::errc>(value)) {
+            case tls::errc::bad_config:
+                return "unusable TLS configuration";
+            case tls::errc::bad_certificate:
+                return "certificate not accepted";
+            case tls::errc::protocol_error:
+                return "TLS protocol error";
+        }
+        return "unknown TLS error";
+    }
+};
+
+class openssl_category final : public std::error_category {
+public:
+    /// The value for a failure that left nothing on the queue.
+    static constexpr int unexplained = -1;
+
+    constexpr openssl_category(const char* name, tls::errc kind) noexcept : name_(name), kind_(kind) {}
+
+    const char* name() const noexcept override { return name_; }
+    std::error_condition default_error_condition(int /*value*/) const noexcept override { return kind_; }
+    std::string message(int value) const override {
+        const char* text = nullptr;
+        if (kind_ == tls::errc::bad_certificate) {
+            text = X509_verify_cert_error_string(value);
+        } else if (value != unexplained) {
+            text = ERR_reason_error_string(static_cast<unsigned long>(value));
+        }
+        return text != nullptr ? text : std::error_condition(kind_).message();
+    }
+
+private:
+    const char* name_;
+    tls::errc kind_;
+};
+
+// Never destroyed, since a static destructor may still use a connection.
+template <tls::errc Kind>
+const openssl_category& category_of(const char* name) {
+    static const auto* const category = new openssl_category(name, Kind);
+    return *category;
+}
+
+std::error_code take_error(const openssl_category& category) noexcept {
+    const unsigned long first = ERR_peek_error();
+    ERR_clear_error();
+    if (ERR_SYSTEM_ERROR(first)) return {ERR_GET_REASON(first), std::system_category()};
+    return {first != 0 ? static_cast<int>(first) : openssl_category::unexplained, category};
+}
+
+}  // namespace
+
+const std::error_category& tls::error_category() noexcept {
+    static const auto* const category = new kind_category;
+    return *category;
+}
+
+void detail::forget_openssl_errors() noexcept {
+    if (ERR_peek_error() != 0) ERR_clear_error();  // Looking costs far less than clearing.
+}
+
+std::error_code detail::take_protocol_error() noexcept {
+    return take_error(category_of<tls::errc::protocol_error>("gort.tls.protocol"));
+}
+
+void detail::throw_config_error(const std::string& what) {
+    throw std::system_error(take_error(category_of<tls::errc::bad_config>("gort.tls.config")), "tls: " + what);
+}
+
+std::error_code detail::certificate_error(long verdict) noexcept {
+    return {static_cast<int>(verdict), category_of<tls::errc::bad_certificate>("gort.tls.certificate")};
+}
+
+}  // namespace gort

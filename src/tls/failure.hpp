@@ -1,0 +1,24 @@
+// failure.hpp: turns what OpenSSL reports into error codes.
+//
+// OpenSSL queues errors on the thread, which many goroutines share. Invariant: the queue is emptied before a call whose
+// failure will be read and again after it, with nothing between that can park.
+#pragma once
+
+#include <string>
+#include <system_error>
+
+namespace gort::detail {
+
+/// Drops what others have left on this thread's queue.
+void forget_openssl_errors() noexcept;
+
+/// Empties the queue, and returns its first entry as a code that equals `tls::errc::protocol_error`.
+std::error_code take_protocol_error() noexcept;
+
+/// Empties the queue, and throws its first entry: as errno if it is that, and otherwise as `tls::errc::bad_config`.
+[[noreturn]] void throw_config_error(const std::string& what);
+
+/// An X509_V_ERR value as a code that equals `tls::errc::bad_certificate`.
+std::error_code certificate_error(long verdict) noexcept;
+
+}  // namespace gort::detail

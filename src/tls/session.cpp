@@ -1,0 +1,218 @@
+// session.cpp: the waits of a TLS connection.
+#include "tls/session.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include <gort/time.hpp>
+
+namespace gort::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How much is encrypted for one system call.
+constexpr std::size_t batch_size = 4 * tls_engine::record_size;
+/// How long a message that the user did not write may wait for room.
+constexpr auto courtesy_limit = 5s;
+
+}  // namespace
+
+std::unique_lock<mutex> tls_session::take_turn(mutex& turn, const context& ctx, std::error_code& error) const {
+    error = socket_.is_open() ? ctx.err() : errc::closed;
+    if (error) return {};
+    try {
+        if (!turn.try_lock()) turn.lock(ctx);
+    } catch (const std::system_error& failure) {
+        error = failure.code();
+        return {};
+    }
+    return {turn, std::adopt_lock};
+}
+
+std::error_code tls_session::receive(const context& ctx, patience how) {
+    std::error_code error;
+    do {
+        if (how == patience::wait) {
+            socket_.wait_readable(ctx, error);
+            if (error) return error;
+        }
+        const std::size_t count = socket_.try_read(received_.room(receive_size), error);
+        received_.add(count);
+        if (count > 0) return {};
+        if (received_.held().empty()) received_ = byte_window(receive_size);
+    } while (how == patience::wait && error == std::errc::operation_would_block);
+    return error ? error : errc::unexpected_eof;
+}
+
+/// Calls `use(input)` with the engine locked, and drops what that consumed.
+template <class Use>
+auto tls_session::feed(Use use) {
+    std::string_view input = received_.held();
+    const std::size_t offered = input.size();
+    const std::lock_guard held(engine_lock_);
+    const auto result = use(input);
+    received_.drop(offered - input.size());
+    if (offered > 0 && input.empty()) received_ = byte_window(receive_size);
+    return result;
+}
+
+std::error_code tls_session::shake_hands(const context& ctx) {
+    while (true) {
+        const bool is_done = feed([&](std::string_view& input) { return engine_.shake_hands(input); });
+        collect_output();
+        const std::error_code unsent = send(ctx);  // After a failure, this is the alert that tells the peer why.
+        if (engine_.failure()) return engine_.failure();
+        if (is_done || unsent) return unsent;
+        if (const std::error_code error = receive(ctx, patience::wait)) return error;
+    }
+}
+
+std::size_t tls_session::read(const context& ctx, patience how, mutable_buffer plain, std::error_code& error) {
+    const auto turn =
+        how == patience::wait ? take_turn(reader_turn_, ctx, error) : std::unique_lock(reader_turn_, std::try_to_lock);
+    if (!error && !socket_.is_open()) error = errc::closed;
+    if (!error && !turn) error = std::make_error_code(std::errc::operation_would_block);
+    while (!error && !plain.empty()) {
+        bool has_ended = false;
+        std::size_t replies = 0;
+        const std::size_t count = feed([&](std::string_view& input) {
+            const std::size_t decrypted = engine_.decrypt(input, plain);
+            if (decrypted == 0) error = engine_.failure();
+            has_ended = engine_.peer_said_goodbye();
+            replies = engine_.output().size();
+            return decrypted;
+        });
+        if (replies > 0) send_replies();
+        if (count > 0 || has_ended || error) return count;
+        // A peer that keeps provoking replies and reads none of them.
+        error = replies > batch_size ? std::make_error_code(std::errc::no_buffer_space) : receive(ctx, how);
+    }
+    return 0;
+}
+
+/// Reading can give rise to an alert. If a write is under way or stuck, the alert goes with the next.
+void tls_session::send_replies() {
+    const std::unique_lock turn(writer_turn_, std::try_to_lock);
+    if (!turn || !unsent_.empty()) return;
+    with_engine([&](tls_engine&) { collect_output(); });
+    std::error_code ignored;  // The writer will meet it.
+    unsent_.erase(0, socket_.try_write(unsent_, ignored));
+}
+
+bool tls_session::has_buffered_input() {
+    const std::unique_lock turn(reader_turn_, std::try_to_lock);
+    return turn && (!received_.held().empty() || with_engine(&tls_engine::has_result));
+}
+
+/// With the engine locked.
+void tls_session::collect_output() {
+    std::string output = std::exchange(engine_.output(), {});
+    if (unsent_.empty()) {
+        unsent_.swap(output);
+    } else {
+        unsent_ += output;
+    }
+}
+
+std::error_code tls_session::send(const context& ctx) {
+    std::error_code error;
+    if (unsent_.empty()) return error;
+    unsent_.erase(0, socket_.write(ctx, unsent_, error));
+    if (unsent_.empty()) std::string().swap(unsent_);
+    return error;
+}
+
+std::error_code tls_session::encrypt(const context& ctx, const_buffer plain) {
+    std::error_code error;
+    const auto try_once = [&](tls_engine& engine) {
+        if (engine.output().empty()) engine.output().swap(unsent_);  // Adding in place spares a copy.
+        const bool is_taken = engine.encrypt(plain);
+        error = engine.failure();
+        collect_output();
+        return is_taken;
+    };
+    while (!with_engine(try_once) && !error) {
+        if ((error = await_handshake_message(ctx))) break;
+    }
+    return error;
+}
+
+/// OpenSSL does not write while it has half of a late handshake message, such as a ticket that spans records.
+std::error_code tls_session::await_handshake_message(const context& ctx) {
+    std::error_code error;
+    socket_.wait_writable(ctx, error);  // For its deadline.
+    if (error) return error;
+    if (const std::unique_lock turn(reader_turn_, std::try_to_lock); turn) {
+        if (received_.held().empty()) error = receive(ctx, patience::do_not_wait);
+        if (!error && feed([&](std::string_view& input) { return engine_.shake_hands(input); })) return {};
+        if (error && error != std::errc::operation_would_block) return error;
+    }
+    sleep_for(1ms);  // A reader may hold its turn for ever, and finish the message on the way.
+    return {};
+}
+
+std::size_t tls_session::write(const context& ctx, std::span<const const_buffer> parts, std::error_code& error) {
+    const auto turn = take_turn(writer_turn_, ctx, error);
+    if (!turn) return 0;
+    error = said_goodbye_ ? std::make_error_code(std::errc::broken_pipe) : send(ctx);
+
+    std::size_t left = 0;
+    for (const const_buffer part : parts) left += part.size();
+    std::size_t count = 0;
+    const auto put = [&](std::string_view plain) {
+        if ((error = encrypt(ctx, plain))) return;
+        count += plain.size();
+        if (unsent_.size() >= batch_size || left == 0) error = send(ctx);
+    };
+
+    std::string record;  // Gathers parts, or their ends, that would not fill a record.
+    for (const const_buffer part : parts) {
+        for (std::string_view rest = part; !rest.empty() && !error;) {
+            const bool is_last = rest.size() == left;
+            const bool is_direct = record.empty() && (is_last || rest.size() >= tls_engine::record_size);
+            const std::size_t whole = is_last ? rest.size() : rest.size() - rest.size() % tls_engine::record_size;
+            const std::string_view piece =
+                rest.substr(0, is_direct ? std::min(whole, batch_size) : tls_engine::record_size - record.size());
+            rest.remove_prefix(piece.size());
+            left -= piece.size();
+            if (is_direct) {
+                put(piece);
+            } else if (record.append(piece).size() == tls_engine::record_size || left == 0) {
+                put(record);
+                record.clear();
+            }
+        }
+    }
+    is_cut_short_ = static_cast<bool>(error);
+    return count;
+}
+
+std::error_code tls_session::say_goodbye(const context& ctx) {
+    const std::error_code failure = with_engine([&](tls_engine& engine) {
+        if (!std::exchange(said_goodbye_, true)) engine.say_goodbye();
+        collect_output();
+        return engine.failure();
+    });
+    return failure ? failure : send(ctx);
+}
+
+std::error_code tls_session::close_write(const context& ctx) {
+    std::error_code error;
+    const auto turn = take_turn(writer_turn_, ctx, error);
+    return turn ? say_goodbye(ctx) : error;
+}
+
+void tls_session::take_leave() {
+    std::error_code ignored;  // The peer may have gone already, and needs no goodbye then.
+    if (const std::unique_lock turn(writer_turn_, std::try_to_lock); turn && !is_cut_short_ && !said_goodbye_) {
+        socket_.set_write_deadline(now() + courtesy_limit, ignored);
+        if (!ignored) ignored = say_goodbye({});
+    }
+    // A client that only writes has a session ticket unread, and closing over unread input resets the connection.
+    if (const std::unique_lock turn(reader_turn_, std::try_to_lock); turn && engine_.role() == tls_role::client) {
+        ignored = receive({}, patience::do_not_wait);
+    }
+}
+
+}  // namespace gort::detail
