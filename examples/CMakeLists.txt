@@ -3,7 +3,7 @@
 # Examples that are built but not run, such as a server that waits for a signal.
 set(not_run gateway)
 # An example's arguments in its test: set(NAME_arguments ...).
-set(demo_arguments ${PROJECT_SOURCE_DIR}/src)
+set(demo_arguments ${PROJECT_SOURCE_DIR}/src 1000)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
@@ -21,3 +21,7 @@ foreach(source IN LISTS sources)
         gort_add_run_test(examples.${name} example_${name} EXPECTED ${expected} ARGUMENTS ${${name}_arguments})
     endif()
 endforeach()
+
+add_test(NAME ${GORT_TEST_PREFIX}examples.demo_agrees_with_wc COMMAND python3 ${PROJECT_SOURCE_DIR}/tests/demo/check.py
+    ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example_demo>)
+set_tests_properties(${GORT_TEST_PREFIX}examples.demo_agrees_with_wc PROPERTIES TIMEOUT ${GORT_TEST_TIMEOUT})

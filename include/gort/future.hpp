@@ -43,7 +43,7 @@ private:
 };
 
 template <class Result>
-class future_state final : public future_core {
+class future_state : public future_core {
     using stored =
         std::conditional_t<std::is_lvalue_reference_v<Result>, std::reference_wrapper<std::remove_reference_t<Result>>,
                            std::remove_cvref_t<element_of<Result>>>;
@@ -72,7 +72,8 @@ public:
 
     std::optional<stored> value;
 
-private:
+protected:
+    virtual ~future_state() = default;
     future_state() noexcept
         : future_core([](channel_core* core) noexcept { delete static_cast<future_state*>(core); }) {}
 };

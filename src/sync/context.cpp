@@ -48,7 +48,7 @@ private:
 /// From a context to tokens.
 class stop_relay final : public cancel_listener {
 public:
-    stop_relay() : cancel_listener(true) {}
+    stop_relay() : cancel_listener(timing::last) {}
 
     void notify() noexcept override { source.request_stop(); }
 
@@ -58,7 +58,7 @@ public:
 class call_listener final : public cancel_listener {
 public:
     call_listener(context watched, shared_core<delayed_call> call) noexcept
-        : cancel_listener(false), watched_(std::move(watched)), call_(std::move(call)) {}
+        : cancel_listener(timing::after), watched_(std::move(watched)), call_(std::move(call)) {}
 
     void notify() noexcept override {
         if (is_settled_.exchange(true)) return;

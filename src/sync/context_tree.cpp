@@ -57,9 +57,8 @@ void context_node::dispose_of_chain(channel_core* last) noexcept {
     }
 }
 
-cancel_listener::cancel_listener(bool blocks) noexcept
-    : channel_core([](channel_core* core) noexcept { delete static_cast<cancel_listener*>(core); }),
-      may_block(blocks) {}
+cancel_listener::cancel_listener(timing when) noexcept
+    : channel_core([](channel_core* core) noexcept { delete static_cast<cancel_listener*>(core); }), turn(when) {}
 
 cancel_node::cancel_node(context_node* parent, wait_limits limits) noexcept
     : context_node(parent), timer_node{}, above_(std::exchange(canceler, this)) {
@@ -132,7 +131,14 @@ void cancel_node::cancel_alone(section& inside, errc why, const std::exception_p
     locked_channel(inside, *this).close(woken);
     timer_queue::cancel(*this, inside.mode());
     while (cancel_listener* listener = listeners_.pop_front()) {
-        listener->may_block ? heard.push_back(*listener) : heard.push_front(*listener);
+        if (listener->turn == cancel_listener::timing::in_walk) {
+            listener->notify_in_walk(inside, woken);
+            drop_reference(inside, *listener);
+        } else if (listener->turn == cancel_listener::timing::after) {
+            heard.push_front(*listener);
+        } else {
+            heard.push_back(*listener);
+        }
     }
 }
 

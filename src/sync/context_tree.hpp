@@ -52,17 +52,23 @@ private:
     context_node* parent_;
 };
 
-/// Told of a cancellation outside any section. It is a `channel_core` only to be counted like one.
+/// Told of a cancellation, once. It is a `channel_core` only to be counted like one.
 class cancel_listener : public channel_core {
 public:
-    virtual void notify() noexcept = 0;
+    enum class timing : std::uint8_t {
+        in_walk,  ///< Under the node's tree lock. Its owner has to keep it until `remove_listener` has returned.
+        after,    ///< Outside any section.
+        last,     ///< The same, but after those, since it runs the user's code.
+    };
+
+    virtual void notify_in_walk(section& /*inside*/, goroutine_list& /*woken*/) noexcept {}
+    virtual void notify() noexcept {}
 
     list_links<cancel_listener> links;
-    /// It runs the user's code, which may take long, so it is notified after those that do not.
-    const bool may_block;
+    const timing turn;
 
 protected:
-    explicit cancel_listener(bool blocks) noexcept;
+    explicit cancel_listener(timing when) noexcept;
     virtual ~cancel_listener() = default;
 };
 

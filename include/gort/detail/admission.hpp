@@ -1,0 +1,81 @@
+// admission.hpp: a bound on how much work a group or a pool holds, and the queue of those who wait to add more.
+//
+// Invariant: a place that comes free while anyone waits goes straight to the oldest of them, so nobody barges.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include <gort/detail/wait.hpp>
+
+namespace gort::detail {
+
+/// A count as the caller wrote it, of any integer type, so that a negative one can be told from a huge one.
+class given_count {
+public:
+    template <std::integral Integer>
+    constexpr given_count(Integer count) noexcept
+        : value(std::in_range<std::int64_t>(count) ? static_cast<std::int64_t>(count)
+                                                   : std::numeric_limits<std::int64_t>::max()) {}
+
+    /// Throws `std::invalid_argument`, naming `what`, unless it lies from `least` to 2,147,483,647.
+    std::size_t checked(std::int64_t least, const char* what) const;
+
+    std::int64_t value;
+};
+
+/// Its lock also guards the state of whatever derives from it. Once it is closed it admits nobody.
+class admission : protected wait_queue {
+public:
+    /// Takes a place: `completed`, or else `closed`, `timed_out` or `canceled`.
+    class operation final : public wait_operation {
+    public:
+        operation(admission& gate, wait_limits limits) noexcept
+            : wait_operation(activity::chan_send, limits), gate_(gate) {}
+
+    private:
+        wait_outcome attempt(section& inside, goroutine* self) override;
+        void withdraw(section& inside, const wait_node* winner) noexcept override;
+
+        admission& gate_;
+        wait_node node_;
+    };
+
+    /// As that operation.
+    wait_outcome take_place(const wait_limits& limits);
+
+protected:
+    // These two need the lock.
+    wait_outcome try_take_place(std::uint32_t state) noexcept;
+    void free_place(section& inside, goroutine_list& admitted) noexcept;
+
+    /// Puts them behind the work that is ready, so that each finds room for a batch where it would have found one
+    /// place.
+    static void wake_admitted(section& inside, goroutine_list& admitted) noexcept;
+
+    std::size_t places_ = 0;
+    std::size_t taken_ = 0;
+};
+
+/// Gives a place back unless the work that it was taken for comes to fill it.
+template <class Gate>
+class held_place {
+public:
+    /// Null holds nothing.
+    explicit held_place(Gate* gate) noexcept : gate_(gate) {}
+    held_place(const held_place&) = delete;
+    held_place& operator=(const held_place&) = delete;
+    ~held_place() {
+        if (gate_ != nullptr) gate_->give_place_back();
+    }
+
+    void fill() noexcept { gate_ = nullptr; }
+
+private:
+    Gate* gate_;
+};
+
+}  // namespace gort::detail

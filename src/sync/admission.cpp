@@ -1,0 +1,62 @@
+#include <gort/detail/admission.hpp>
+
+#include <stdexcept>
+#include <string>
+
+#include "sched/waiter.hpp"
+
+namespace gort::detail {
+
+std::size_t given_count::checked(std::int64_t least, const char* what) const {
+    constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
+    if (value >= least && value <= most) return static_cast<std::size_t>(value);
+    throw std::invalid_argument(std::string(what) + " must be from " + std::to_string(least) + " to " +
+                                std::to_string(most) + ", not " + std::to_string(value));
+}
+
+wait_outcome admission::try_take_place(std::uint32_t state) noexcept {
+    if ((state & closed) != 0) return wait_outcome::closed;
+    if (taken_ >= places_) return wait_outcome::pending;
+    ++taken_;
+    return wait_outcome::completed;
+}
+
+wait_outcome admission::take_place(const wait_limits& limits) {
+    section inside(limits.time == 0 ? section::entry::stays : section::entry::may_switch);
+    if (limits.cancellation == nullptr) {
+        const runtime_lock guard(lock, inside.mode());
+        const wait_outcome outcome = try_take_place(guard.state);
+        if (outcome != wait_outcome::pending) return outcome;
+    }
+    return operation(*this, limits).run(inside);
+}
+
+void admission::free_place(section& inside, goroutine_list& admitted) noexcept {
+    if (const wait_node* heir = claim_first(waiters, inside.mode())) {
+        admitted.push(*heir->owner);
+    } else {
+        --taken_;
+    }
+}
+
+void admission::wake_admitted(section& inside, goroutine_list& admitted) noexcept {
+    queue_all(inside, admitted);
+    the_scheduler().announce_work(inside.mode());
+}
+
+wait_outcome admission::operation::attempt(section& inside, goroutine* self) {
+    const runtime_lock guard(gate_.lock, inside.mode());
+    const wait_outcome outcome = gate_.try_take_place(guard.state);
+    if (outcome == wait_outcome::pending && self != nullptr) {
+        push_back(gate_.waiters, prepare_node(node_, *self, nullptr, is_limited()));
+    }
+    return outcome;
+}
+
+void admission::operation::withdraw(section& inside, const wait_node* winner) noexcept {
+    if (winner == &node_) return;
+    const runtime_lock guard(gate_.lock, inside.mode());
+    unlink(gate_.waiters, node_);
+}
+
+}  // namespace gort::detail
