@@ -15,6 +15,8 @@
 #define GORT_ADDRESS_SANITIZER 1
 #include <sanitizer/asan_interface.h>
 #include <sanitizer/lsan_interface.h>
+
+#include "os/intrusive_list.hpp"
 #elif defined(__SANITIZE_THREAD__) || GORT_HAS_FEATURE(thread_sanitizer)
 #define GORT_THREAD_SANITIZER 1
 #include <sanitizer/tsan_interface.h>
@@ -39,12 +41,7 @@ inline void note_holds_no_pointers([[maybe_unused]] const void* start, [[maybe_u
 class sanitizer_notes {
 public:
 #if defined(GORT_ADDRESS_SANITIZER)
-    void open(void* base, std::size_t size) noexcept {
-        *this = {};
-        base_ = base;
-        size_ = size;
-        note_holds_pointers(base, size);
-    }
+    void open(void* base, std::size_t size) noexcept;
     void open_for_this_thread() noexcept {
         // The only way to ask for a thread's bounds is to come back from a switch.
         __sanitizer_start_switch_fiber(&fake_stack_, nullptr, 0);
@@ -52,16 +49,16 @@ public:
         leave_for(*this);
         arrive();
     }
-    void close() noexcept {
-        note_holds_no_pointers(base_, size_);
-        __asan_unpoison_memory_region(base_, size_);
-    }
+    void close() noexcept;
     [[gnu::always_inline]] void leave_for(const sanitizer_notes& target) noexcept {
         __sanitizer_start_switch_fiber(&fake_stack_, target.base_, target.size_);
     }
     [[gnu::always_inline]] void arrive() noexcept { __sanitizer_finish_switch_fiber(fake_stack_, nullptr, nullptr); }
 
 private:
+    friend struct open_stacks;
+
+    list_links<sanitizer_notes> among_open_;
     const void* base_ = nullptr;
     std::size_t size_ = 0;
     void* fake_stack_ = nullptr;

@@ -1,0 +1,65 @@
+// sanitizer_notes.cpp: looks after AddressSanitizer's fake stacks, where it keeps locals whose address is taken.
+//
+// The leak checker knows only the fake stacks that threads are running on, so whatever a parked goroutine's locals own
+// would be reported at exit. A real stack points to each of its live fake frames, which is how they are found.
+#include "stack/sanitizer_notes.hpp"
+
+#ifdef GORT_ADDRESS_SANITIZER
+
+#include <cstdlib>
+#include <mutex>
+
+#include "os/futex.hpp"
+
+namespace gort::detail {
+
+struct open_stacks {
+    [[gnu::no_sanitize_address]] static void show_fake_frames_to_leak_checker() {
+        const std::lock_guard guard(lock);
+        for (const sanitizer_notes* each = list.front(); each != nullptr; each = list.next(*each)) {
+            const auto* words = static_cast<void* const*>(each->base_);
+            for (std::size_t index = 0; index < each->size_ / sizeof(void*); ++index) {
+                if (words[index] == nullptr) continue;
+                void* start = nullptr;
+                void* end = nullptr;
+                if (__asan_addr_is_in_fake_stack(each->fake_stack_, words[index], &start, &end) == nullptr) continue;
+                note_holds_pointers(start,
+                                    static_cast<std::size_t>(static_cast<char*>(end) - static_cast<char*>(start)));
+            }
+        }
+    }
+
+    static inline futex_lock lock;
+    static inline intrusive_list<sanitizer_notes, &sanitizer_notes::among_open_> list;
+    /// The leak checker's own handler is older, and so runs later.
+    static inline const int registered = std::atexit(show_fake_frames_to_leak_checker);
+};
+
+void sanitizer_notes::open(void* base, std::size_t size) noexcept {
+    base_ = base;
+    size_ = size;
+    note_holds_pointers(base, size);
+    const std::lock_guard guard(open_stacks::lock);
+    open_stacks::list.push_back(*this);
+}
+
+[[gnu::no_sanitize_address]] void sanitizer_notes::close() noexcept {
+    {
+        const std::lock_guard guard(open_stacks::lock);
+        open_stacks::list.remove(*this);
+    }
+    note_holds_no_pointers(base_, size_);
+    __asan_unpoison_memory_region(base_, size_);
+    if (fake_stack_ == nullptr) return;
+    // A fake stack is freed only by leaving it for good, so this pretends to go there and back.
+    sanitizer_notes caller;
+    caller.leave_for(*this);
+    __sanitizer_finish_switch_fiber(fake_stack_, &caller.base_, &caller.size_);
+    __sanitizer_start_switch_fiber(nullptr, caller.base_, caller.size_);
+    caller.arrive();
+    fake_stack_ = nullptr;
+}
+
+}  // namespace gort::detail
+
+#endif
