@@ -71,24 +71,17 @@ private:
         }
         constexpr nanoseconds poll_interval = 2 * microsecond;
         if (now_ - own_.polled_at >= poll_interval && poll_without_waiting(inside_, now_)) return true;
-        if (home_.topology.is_flat()) return visit_others(cpu_distance::same_cache);
-        return visit_others(cpu_distance::same_cache) || visit_others(cpu_distance::same_node) ||
-               visit_others(cpu_distance::remote);
-    }
-
-    bool visit_others(cpu_distance distance) noexcept {
         const roster& staff = home_.staff;
-        const auto count = static_cast<std::uint32_t>(staff.processor_count());
-        steal_order order(count, own_.random);
-        for (std::uint32_t visited = 0; visited < count; ++visited) {
-            const auto index = static_cast<int>(order.next());
-            if (index == own_.index || !staff.is_notable(index)) continue;
+        const auto cpu_of = [&](int index) -> std::optional<int> {
+            if (index == own_.index || !staff.is_notable(index)) return std::nullopt;
+            return staff.processor_at(index).cpu.load(std::memory_order_relaxed);
+        };
+        const auto visit = [&](int index) {
             processor& victim = staff.processor_at(index);
-            const int victim_cpu = victim.cpu.load(std::memory_order_relaxed);
-            if (home_.topology.distance(own_.cpu.load(std::memory_order_relaxed), victim_cpu) != distance) continue;
-            if (run_timers(inside_, victim.timers, now_) || steal_from(victim)) return true;
-        }
-        return false;
+            return run_timers(inside_, victim.timers, now_) || steal_from(victim);
+        };
+        return visit_nearest_first(home_.topology, own_.cpu.load(std::memory_order_relaxed), staff.processor_count(),
+                                   own_.random, cpu_of, visit);
     }
 
     bool steal_from(processor& victim) noexcept {

@@ -1,10 +1,12 @@
-// steal_order.hpp: a random order in which to visit each P once.
+// steal_order.hpp: the order in which a thief visits each P once: near ones first, and equals at random.
 #pragma once
 
 #include <cstdint>
 #include <numeric>
+#include <optional>
 
 #include "os/fast_random.hpp"
+#include "os/topology.hpp"
 
 namespace gort::detail {
 
@@ -28,5 +30,22 @@ private:
     std::uint32_t position_;
     std::uint32_t stride_;
 };
+
+/// Calls `visit(index)` for the Ps below `count` until it returns true, and returns whether it did. `cpu_of(index)`
+/// says where a P runs, or is empty for one to pass over.
+template <class CpuOf, class Visit>
+bool visit_nearest_first(const cpu_topology& topology, int own_cpu, int count, fast_random& random, CpuOf cpu_of,
+                         Visit visit) noexcept {
+    steal_order order(static_cast<std::uint32_t>(count), random);
+    for (const cpu_distance distance : {cpu_distance::same_cache, cpu_distance::same_node, cpu_distance::remote}) {
+        for (int visited = 0; visited < count; ++visited) {
+            const auto index = static_cast<int>(order.next());
+            const std::optional<int> cpu = cpu_of(index);
+            if (cpu && topology.distance(own_cpu, *cpu) == distance && visit(index)) return true;
+        }
+        if (topology.is_flat()) break;
+    }
+    return false;
+}
 
 }  // namespace gort::detail
