@@ -137,7 +137,15 @@ public:
         send(element{});
     }
 
-    /// The same, but throws `std::system_error(ctx.err())`, with nothing sent, once `ctx` is done.
+    /// Only explains a mistake. Pointers are left out, since a literal 0 converts to one and an `int` does not.
+    template <class Wrong>
+        requires(!std::is_convertible_v<Wrong, const element&> && !std::is_pointer_v<element> &&
+                 !(is_signal && std::is_convertible_v<Wrong, const context&>))
+    void send(Wrong&& /*value*/) const {
+        static_assert(std::is_void_v<Wrong>, "gort: send cannot make the channel's value from this");
+    }
+
+    /// As `send`, but throws `std::system_error(ctx.err())`, with nothing sent, once `ctx` is done.
     void send(const context& ctx, element&& value) const { send_within(ctx, std::addressof(value)); }
     void send(const context& ctx, const element& value) const {
         send_copy(value, [&](void* copy) { send_within(ctx, copy); });

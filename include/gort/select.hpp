@@ -52,6 +52,8 @@ template <detail::is_channel Handle, class Value = detail::value_of_channel<Hand
     if constexpr (std::is_convertible_v<Value, element>) {
         return detail::send_case<Handle, std::conditional_t<borrows, element&&, element>, Handler>(
             detail::channel_access::sender(channel), std::forward<Value>(value), std::move(handler));
+    } else {
+        return detail::fallback_case<Handler, false>(detail::never, std::move(handler));  // Spares further errors.
     }
 }
 
