@@ -1,0 +1,91 @@
+// limits_test.cpp: overflows, running out of room, and memory, each in a process of its own.
+#include <gmock/gmock.h>
+
+#include <csignal>
+#include <sstream>
+#include <string>
+
+#include "support/program.hpp"
+#include "support/scale.hpp"
+
+namespace limits_test {
+
+using gort::test::run_result;
+using gort::test::under_sanitizer;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+run_result play(const std::string& scene, bool allows_guard_regions = true) {
+    return gort::test::run_program("core_scenes",
+                                   {.arguments = {scene},
+                                    .environment = {allows_guard_regions ? "GODEBUG=" : "GODEBUG=guardregions=0"},
+                                    .timeout = std::chrono::seconds(55)});
+}
+
+void expect_overflow(const run_result& result) {
+    EXPECT_EQ(result.signal, SIGABRT) << result;
+    EXPECT_THAT(result.err, ContainsRegex("^fatal error: stack overflow in goroutine [0-9]+ \"deep\".* 256 KiB"));
+}
+
+TEST(overflow, is_a_fatal_error_that_names_the_goroutine) {
+    for (const char* scene : {"overflow", "overflow_while_yielding", "overflow_by_one_frame"}) {
+        for (const bool allows_guard_regions : {true, false}) {
+            SCOPED_TRACE(scene + std::string(allows_guard_regions ? "" : " with mprotect"));
+            expect_overflow(play(scene, allows_guard_regions));
+        }
+    }
+}
+
+TEST(overflow, is_caught_past_the_budget_of_mprotect_guards) {
+    if (under_sanitizer) GTEST_SKIP() << "too many stacks for a sanitizer";
+    expect_overflow(play("overflow_past_the_budget", false));
+}
+
+TEST(overflow, is_caught_in_locked_memory) {
+    const run_result result = play("overflow_in_locked_memory");
+    if (result.out == "refused") GTEST_SKIP() << "RLIMIT_MEMLOCK is too low";
+    expect_overflow(result);
+}
+
+TEST(overflow, is_not_what_a_stray_pointer_is_called) {
+    for (const char* scene : {"stray_pointer", "stray_pointer_into_the_guard"}) {
+        const run_result result = play(scene);
+        EXPECT_TRUE(under_sanitizer ? result.exit_code != 0 : result.signal == SIGSEGV) << result;
+        EXPECT_THAT(result.err, Not(HasSubstr("stack overflow")));
+    }
+}
+
+TEST(stacks, having_no_room_is_a_fatal_error_that_names_the_limit) {
+    if (under_sanitizer) GTEST_SKIP() << "the sanitizer runs out first";
+    const run_result result = play("run_out_of_address_space");
+    EXPECT_EQ(result.signal, SIGABRT) << result;
+    EXPECT_THAT(result.err, ContainsRegex("fatal error: .*RLIMIT_AS"));
+}
+
+TEST(stacks, a_hundred_thousand_with_mprotect_guards_leave_mappings_for_the_program) {
+    if (under_sanitizer) GTEST_SKIP() << "too many stacks for a sanitizer";
+    const run_result result = play("park_many_and_map", false);
+    EXPECT_EQ(result.out, "10000") << result;
+    EXPECT_EQ(result.exit_code, 0);
+}
+
+TEST(stacks, repeated_bursts_do_not_raise_memory_and_nine_tenths_comes_back) {
+    if (under_sanitizer) GTEST_SKIP() << "the sanitizer's own memory stays";
+    const run_result result = play("bursts");
+    long first_peak = 0;
+    long last_peak = 0;
+    ASSERT_TRUE(std::istringstream(result.out) >> first_peak >> last_peak) << result;
+    EXPECT_GT(first_peak, 60'000);
+    EXPECT_LT(last_peak, first_peak * 12 / 10);
+}
+
+TEST(stacks, the_leak_checker_sees_what_parked_goroutines_own_and_still_finds_leaks) {
+    const run_result clean = play("exit_while_parked");
+    EXPECT_EQ(clean.exit_code, 0) << clean;
+    if (gort::test::under_asan) {
+        EXPECT_THAT(play("exit_while_parked_and_leak").err, HasSubstr("detected memory leaks"));
+    }
+}
+
+}  // namespace limits_test
