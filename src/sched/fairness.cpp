@@ -60,7 +60,9 @@ void fairness::age_spawned(processor& own, nanoseconds now, sharing mode) noexce
     if (now - aged_at_ < ageing_interval) return;
     aged_at_ = now;
     global_queue& backlog = own.home.global_spawned;
-    const bool overtaken = std::exchange(overtakings_, own.spawned.overtakings()) != own.spawned.overtakings();
+    // By newer ones, or by a ring that timers and I/O keep putting first.
+    const bool overtaken =
+        std::exchange(overtakings_, own.spawned.overtakings()) != own.spawned.overtakings() || own.ring_credit != 0;
     const std::size_t count = own.spawned.size() + backlog.size();
     // While those that were moved ahead spawn nothing, they are no branches, and more can follow.
     ageing_quota_ =
