@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <string_view>
@@ -28,14 +29,18 @@ void kernel_thread::create_alarm() noexcept {
     event.sigev_value.sival_ptr = this;
     event._sigev_un._tid = id();
     int timer = no_timer;
-    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0) return;
+    if (syscall(SYS_timer_create, alarm_clock, &event, &timer) != 0) return;
     alarm_is_set_.store(false);
     timer_.store(timer);
 }
 
-void kernel_thread::detach() noexcept {
+void kernel_thread::delete_alarm() noexcept {
     const int timer = timer_.exchange(no_timer);
     if (timer != no_timer) syscall(SYS_timer_delete, timer);
+}
+
+void kernel_thread::detach() noexcept {
+    delete_alarm();
     id_.store(0, std::memory_order_relaxed);
 }
 
@@ -61,6 +66,8 @@ void kernel_thread::set_alarm(nanoseconds cpu_time) noexcept {
     const int timer = timer_.load();
     if (timer == no_timer || alarm_is_set_.load(std::memory_order_relaxed) || alarm_is_set_.exchange(true)) return;
     const errno_keeper keeper;
+    // On the wall clock, a handler that sets the alarm again has to be able to return before it rings.
+    if (alarm_clock == CLOCK_MONOTONIC) cpu_time = std::max(cpu_time, 30 * microsecond);
     const itimerspec once{.it_interval = {}, .it_value = to_timespec(cpu_time)};
     if (syscall(SYS_timer_settime, timer, 0, &once, nullptr) != 0) alarm_is_set_.store(false);
 }

@@ -17,9 +17,13 @@ public:
     /// The signal that the alarm raises.
     static constexpr int alarm_signal = SIGURG;
 
+    /// What alarms count. Only tests change it, before any is created.
+    static inline clockid_t alarm_clock = CLOCK_THREAD_CPUTIME_ID;
+
     /// The thread itself calls these, at its start and its end.
     void attach() noexcept;
     void create_alarm() noexcept;
+    void delete_alarm() noexcept;
     void detach() noexcept;
 
     /// 0 while detached.

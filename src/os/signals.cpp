@@ -11,6 +11,26 @@ namespace {
 // Room to read debug information for a traceback. Only what is touched costs memory.
 constexpr std::size_t alternate_stack_size = 256 * 1024;
 
+struct registers {
+    std::uintptr_t stack_pointer;
+    std::uintptr_t instruction_pointer;
+    std::uintptr_t call_result;
+};
+
+registers registers_of(const void* signal_context) noexcept {
+    const mcontext_t& saved = static_cast<const ucontext_t*>(signal_context)->uc_mcontext;
+#if defined(__x86_64__)
+    const auto read = [&](int name) { return static_cast<std::uintptr_t>(saved.gregs[name]); };
+    return {read(REG_RSP), read(REG_RIP), read(REG_RAX)};
+#elif defined(__aarch64__)
+    return {saved.sp, saved.pc, saved.regs[0]};
+#elif defined(__riscv)
+    return {saved.__gregs[REG_SP], saved.__gregs[REG_PC], saved.__gregs[REG_A0]};
+#else
+#error "gort runs on x86-64, AArch64 and RISC-V 64"
+#endif
+}
+
 }  // namespace
 
 void chained_handler::install(int number, function handler) noexcept {
@@ -49,16 +69,15 @@ alternate_stack::~alternate_stack() {
 }
 
 std::uintptr_t stack_pointer_of(const void* signal_context) noexcept {
-    const mcontext_t& registers = static_cast<const ucontext_t*>(signal_context)->uc_mcontext;
-#if defined(__x86_64__)
-    return static_cast<std::uintptr_t>(registers.gregs[REG_RSP]);
-#elif defined(__aarch64__)
-    return registers.sp;
-#elif defined(__riscv)
-    return registers.__gregs[REG_SP];
-#else
-#error "gort runs on x86-64, AArch64 and RISC-V 64"
-#endif
+    return registers_of(signal_context).stack_pointer;
+}
+
+std::uintptr_t instruction_pointer_of(const void* signal_context) noexcept {
+    return registers_of(signal_context).instruction_pointer;
+}
+
+std::intptr_t call_result_of(const void* signal_context) noexcept {
+    return static_cast<std::intptr_t>(registers_of(signal_context).call_result);
 }
 
 }  // namespace gort::detail

@@ -35,5 +35,8 @@ private:
 
 /// Where the interrupted code's stack pointer was.
 std::uintptr_t stack_pointer_of(const void* signal_context) noexcept;
+std::uintptr_t instruction_pointer_of(const void* signal_context) noexcept;
+/// The register in which a system call returns, which holds -EINTR if the signal has just failed one.
+std::intptr_t call_result_of(const void* signal_context) noexcept;
 
 }  // namespace gort::detail

@@ -8,6 +8,7 @@
 
 #include "os/environment.hpp"
 #include "os/memory.hpp"
+#include "sched/exit_freeze.hpp"
 #include "sched/preemption.hpp"
 #include "sched/scheduler.hpp"
 #include "sched/search.hpp"
@@ -44,12 +45,13 @@ public:
     [[noreturn]] void run() noexcept {
         for (;;) {
             pass();
-            if (!saw_activity_ && staff_.let_monitor_sleep()) {
+            const bool is_exiting = exit_watch_.look(now_);
+            if (!saw_activity_ && !is_exiting && staff_.let_monitor_sleep()) {
                 home_.look_after_idle_processor();
                 home_.monitor_bell.wait();
                 period_ = longest_period;
             } else {
-                home_.monitor_bell.wait(std::min(monotonic_now() + period_, next_deadline_));
+                home_.monitor_bell.wait(std::min(monotonic_now() + std::min(period_, time_slice), next_deadline_));
             }
         }
     }
@@ -195,6 +197,7 @@ private:
     nanoseconds unstaffed_since_ = 0;
     bool saw_activity_ = false;
     bool has_urgent_work_ = false;
+    exit_watch exit_watch_;
     std::size_t request_count_ = 0;
     std::array<observation, processor_limit> observations_;
     std::array<retake_request, processor_limit> requests_;

@@ -13,6 +13,7 @@
 #include "sched/run_queue.hpp"
 #include "sched/spawn_queue.hpp"
 #include "sched/theft_ledger.hpp"
+#include "sched/time_slice.hpp"
 #include "sched/timer_queue.hpp"
 
 namespace gort::detail {
@@ -20,7 +21,6 @@ namespace gort::detail {
 class scheduler;
 
 inline constexpr int processor_limit = 1024;
-inline constexpr nanoseconds time_slice = 10 * millisecond;
 
 /// Goroutines that run for longer than this between switches are always worth waking another thread for.
 inline constexpr nanoseconds grain_worth_a_thread = 100 * microsecond;

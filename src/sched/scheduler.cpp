@@ -9,6 +9,8 @@
 #include "sched/bubble.hpp"
 #include "sched/caretaker.hpp"
 #include "sched/crash.hpp"
+#include "sched/exit_freeze.hpp"
+#include "sched/fork_guard.hpp"
 #include "sched/inspection.hpp"
 #include "sched/preemption.hpp"
 #include "sched/section.hpp"
@@ -27,6 +29,7 @@ scheduler::scheduler()
 }
 
 void scheduler::start_threads() noexcept {
+    if (is_in_forked_child()) report_use_after_fork();
     const errno_keeper keeper;
     const std::lock_guard guard(thread_creation_lock);
     if (is_started()) return;
@@ -39,6 +42,8 @@ void scheduler::start_threads() noexcept {
     sigdelset(&worker_signal_mask, kernel_thread::alarm_signal);
     install_overflow_handler();
     install_preemption_handler();
+    forbid_use_after_fork();
+    arrange_freeze_at_exit();
     start_runtime_threads(*this);
     start_inspection();
     is_started_.store(true, std::memory_order_release);

@@ -1,5 +1,7 @@
 #include "sched/section.hpp"
 
+#include "sched/exit_freeze.hpp"
+#include "sched/fork_guard.hpp"
 #include "sched/scheduler.hpp"
 #include "sched/switching.hpp"
 
@@ -8,7 +10,8 @@ namespace gort::detail {
 namespace {
 
 void read_terms(scheduler& home, thread_record& thread) noexcept {
-    const lease::terms terms = thread.hold.settle();
+    lease::terms terms = thread.hold.settle();
+    for (; must_freeze(thread); terms = thread.hold.settle()) freeze_outside_section(thread);
     thread.held = terms.held;
     thread.mode = terms.mode;
     if (terms.mode == sharing::shared && home.solo.pass(thread.hold) && terms.held == nullptr) home.note_solo_broken();
@@ -19,6 +22,7 @@ void read_terms(scheduler& home, thread_record& thread) noexcept {
 
 thread_record& section::settle(thread_record& thread, entry kind) noexcept {
     if (thread.hold.depth() > 1) return thread;  // The outer section's terms hold until it ends.
+    if (is_in_forked_child()) return settle_in_forked_child(thread, kind);
     scheduler& home = the_scheduler();
     read_terms(home, thread);
     if (!thread.is_worker || kind == entry::at_once) return thread;

@@ -2,10 +2,14 @@
 
 #include <sched.h>
 
+#include <chrono>
+#include <thread>
+
 #include <gort/goroutine.hpp>
 
 #include "sched/bubble.hpp"
 #include "sched/crash.hpp"
+#include "sched/exit_freeze.hpp"
 #include "sched/locals.hpp"
 #include "sched/scheduler.hpp"
 #include "stack/traceback.hpp"
@@ -42,10 +46,9 @@ template <class Code>
     thread_record& thread = inside.thread();
     if (self.home != nullptr) [[unlikely]]
         self.home->left(inside, self);
-    if (thread.must_stay()) [[unlikely]] {
-        thread.must_exit = thread.pins != 0;
-        thread.thread_bound_locks = 0;
-    }
+    // Its thread would go on owning its locks, and would let the next goroutine into a recursive one.
+    if (thread.must_stay()) [[unlikely]]
+        thread.must_exit = true;
     self.bound_stack = nullptr;
     self.has_movable_guard = false;
     self.state.store(activity::unused, std::memory_order_relaxed);
@@ -132,7 +135,11 @@ namespace {
         inside.refresh();
     } else {
         inside.step_out();
-        sched_yield();
+        if (const thaw_scope exiting; exiting.has_thawed()) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));  // Time for them to get somewhere.
+        } else {
+            sched_yield();
+        }
         inside.step_in(section::entry::at_once);
     }
 }

@@ -32,12 +32,27 @@ enum class thread_role : std::uint8_t {
     stopped,     ///< Preempted, until it is handed a P.
 };
 
+/// See exit_freeze.hpp.
+enum class frost_state : std::uint8_t {
+    exempt,  ///< Not a worker.
+    liquid,
+    urged,  ///< Has to freeze wherever the signal finds it.
+    frozen,
+};
+
 /// Only its own thread touches a field, unless that is atomic or says otherwise.
 struct alignas(128) thread_record {
     thread_record() noexcept : hold(!has_heavy_fence()) {}
 
     /// Whether the present goroutine has to block this thread in place of parking.
     bool must_stay() const noexcept { return (pins | thread_bound_locks) != 0; }
+
+    /// For a worker that the process's exit, or a fork, has cut off from the others. Its goroutine stays on it.
+    void become_plain() noexcept {
+        is_worker = false;
+        ++pins;
+        if (current == nullptr) current = &plain_identity;
+    }
 
     lease hold;
     /// The lease's terms as of the last time that it was settled. They are true only within a section.
@@ -75,6 +90,7 @@ struct alignas(128) thread_record {
 
     alignas(64) doorbell bell;
     kernel_thread kernel;
+    std::atomic<frost_state> frost{frost_state::exempt};
     // The roster's lock guards these.
     list_links<thread_record> among_idle;
     list_links<thread_record> among_stopped;

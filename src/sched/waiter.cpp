@@ -2,6 +2,8 @@
 
 #include "os/fatal.hpp"
 #include "sched/bubble.hpp"
+#include "sched/exit_freeze.hpp"
+#include "sched/fork_guard.hpp"
 #include "sched/inspection.hpp"
 
 namespace gort::detail {
@@ -33,6 +35,8 @@ void prefetch_stack(const goroutine& woken) noexcept {
 }
 
 bool await_wake_up(thread_record& thread, const goroutine& self, nanoseconds deadline) noexcept {
+    if (is_in_forked_child()) report_use_after_fork();
+    const thaw_scope if_exiting;
     const auto is_woken = [&] { return self.state.load(std::memory_order_acquire) == activity::runnable; };
     const nanoseconds start = monotonic_now();
     const bool may_spin = the_scheduler().cpu_count.load(std::memory_order_relaxed) > 1;

@@ -246,7 +246,9 @@ void run_worker(scheduler& home) noexcept {
     thread.own_notes.open_for_this_thread();
     if (wants_preemption()) thread.kernel.create_alarm();
     pthread_sigmask(SIG_SETMASK, &home.worker_signal_mask, nullptr);
+    thread.frost.store(frost_state::liquid);
     worker(home, thread).run();
+    thread.frost.store(frost_state::exempt);
     home.flush_caches(thread);
     const std::lock_guard guard(home.thread_creation_lock);
     thread.is_worker = false;
