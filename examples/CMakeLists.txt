@@ -25,3 +25,6 @@ endforeach()
 add_test(NAME ${GORT_TEST_PREFIX}examples.demo_agrees_with_wc COMMAND python3 ${PROJECT_SOURCE_DIR}/tests/demo/check.py
     ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example_demo>)
 set_tests_properties(${GORT_TEST_PREFIX}examples.demo_agrees_with_wc PROPERTIES TIMEOUT ${GORT_TEST_TIMEOUT})
+
+find_package(SQLite3 REQUIRED)
+target_link_libraries(example_sqlite PRIVATE SQLite::SQLite3)

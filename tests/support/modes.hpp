@@ -1,0 +1,31 @@
+// modes.hpp: the frame of a test program that does one of several things, as its first argument says.
+#pragma once
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <initializer_list>
+#include <string_view>
+
+namespace gort::test {
+
+/// Ends the program at once, with status 1, unless `holds`.
+inline void require(bool holds, const char* what) {
+    if (holds) return;
+    dprintf(STDERR_FILENO, "not so: %s\n", what);
+    _exit(1);
+}
+
+struct mode {
+    std::string_view name;
+    void (*run)();
+};
+
+inline void run_mode(std::string_view chosen, std::initializer_list<mode> modes) {
+    for (const mode& each : modes) {
+        if (each.name == chosen) return each.run();
+    }
+    require(false, "the argument names a mode");
+}
+
+}  // namespace gort::test
