@@ -221,7 +221,8 @@ private:
 
     void chatter() {
         const gort::chan<std::size_t> line;
-        const std::size_t count = below(1000);
+        // For a plain thread each value is a trip through the run queue, behind all the hogs.
+        const std::size_t count = below(number_ <= goroutine_count ? 1000 : 10);
         gort::go([line, count] {
             for (std::size_t each = 0; each < count; ++each) line.send(each);
             line.close();
