@@ -60,7 +60,7 @@ bool is_blocked(const client& peer, long result) {
 }
 
 /// False once the client is done with.
-bool advance(client& peer, std::string_view response) {
+bool answer(client& peer, std::string_view response) {
     if (peer.unsent.empty()) {
         static std::array<char, 4096> input;
         errno = 0;
@@ -113,7 +113,7 @@ void serve() {
             auto* peer = static_cast<client*>(events[index].data.ptr);
             if (peer == nullptr) {
                 accept_all(listener, poller, tls);
-            } else if (!advance(*peer, response)) {
+            } else if (!answer(*peer, response)) {
                 SSL_free(peer->ssl);
                 close(peer->socket);
                 delete peer;

@@ -18,6 +18,8 @@ from driver.model import GO, Peer, Row, Target, Workload, versus
 EPOLL = Peer("epoll", "bare epoll", "plain")
 MEGABYTE = 1 << 20
 MICROSECONDS = {"us": 1, "ms": 1e3, "s": 1e6}
+# The clients offer one group, so that every server does the same key exchange on every machine.
+CLIENT_CONFIG = Path(__file__).with_name("http_clients.cnf")
 
 
 def run(command, cpus):
@@ -26,6 +28,7 @@ def run(command, cpus):
             [str(word) for word in command],
             capture_output=True,
             text=True,
+            env=os.environ | {"OPENSSL_CONF": str(CLIENT_CONFIG)},
             timeout=60,
             preexec_fn=lambda: os.sched_setaffinity(0, cpus),
         )
@@ -105,6 +108,7 @@ def shake_hands(launch):
 def hold_idle(launch):
     count = launch.parameters["connections"]
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.set_ecdh_curve("prime256v1")
     with serving(launch) as server, ExitStack() as clients:
         if launch.parameters["tls"]:
             tls.load_verify_locations(server.folder / "server.pem")
@@ -142,7 +146,7 @@ WORKLOADS = [
     workload("http_5000", "a request on one of 5,000 connections", connections=5000, seconds=2),
     workload("http_churn", "a connection with one request", close=1, connections=20),
     workload("https_resumed", "the same with a resumed TLS session", close=1, connections=20, tls=1),
-    workload("https_handshake", "the same with a full handshake, P-256", runner=shake_hands, close=1, tls=1),
+    workload("https_handshake", "the same with a full handshake: X25519, ECDSA", runner=shake_hands, close=1, tls=1),
     workload("http_download", "a 1 MB response", response_bytes=MEGABYTE, connections=4),
     workload("https_download", "the same over TLS", response_bytes=MEGABYTE, connections=4, tls=1),
     workload("http_upload", "a 1 MB request", peers=(GO,), request_bytes=MEGABYTE, connections=4),

@@ -3,6 +3,7 @@
 
 #include <openssl/x509v3.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "tls/failure.hpp"
@@ -69,7 +70,9 @@ void tls_setup::add_context(const tls::config& settings, const tls::key_pair& id
     const bool is_server = role_ == tls_role::server;
     SSL_CTX* context = contexts_.emplace_back(SSL_CTX_new(is_server ? TLS_server_method() : TLS_client_method())).get();
     const int oldest = settings.min_version == tls::version::tls_1_3 ? TLS1_3_VERSION : TLS1_2_VERSION;
-    if (context == nullptr || SSL_CTX_set_min_proto_version(context, oldest) != 1 ||
+    // The system's openssl.cnf may ask for more.
+    if (context == nullptr ||
+        SSL_CTX_set_min_proto_version(context, std::max<long>(oldest, SSL_CTX_get_min_proto_version(context))) != 1 ||
         SSL_CTX_set_cipher_list(context, ciphers_1_2) != 1 || SSL_CTX_set_ciphersuites(context, ciphers_1_3) != 1) {
         throw_config_error("set up OpenSSL");
     }

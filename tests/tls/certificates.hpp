@@ -29,8 +29,10 @@ public:
 
     tls::config issue_expired(const std::string& name) const {
         tls::config issued = issue(name);
-        openssl({"x509", "-in", issued.cert_file, "-out", file("expired.pem"), "-days", "-1", "-CA", ca_file(),
-                 "-CAkey", file("root.key")});
+        openssl({"req", "-new", "-key", issued.key_file, "-subj", "/CN=" + name, "-addext",
+                 "subjectAltName=IP:127.0.0.1", "-out", file("request")});
+        openssl({"x509", "-req", "-in", file("request"), "-copy_extensions", "copy", "-out", file("expired.pem"),
+                 "-days", "-1", "-CA", ca_file(), "-CAkey", file("root.key")});
         issued.cert_file = file("expired.pem");
         return issued;
     }

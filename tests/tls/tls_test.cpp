@@ -383,18 +383,21 @@ TEST(tls, talks_to_s_server) {
     const authority ca;
     const tls::config identity = ca.issue("server");
     for (const std::string version : {"-tls1_2", "-tls1_3"}) {
-        const std::string path = ca.file("socket" + version);
+        const std::string log = ca.file("log" + version);
         auto server = gort::async([&] {
-            return gort::test::run_command(
-                "openssl", {.arguments = {"s_server", "-rev", "-naccept", "1", version, "-unix", path, "-cert",
-                                          identity.cert_file, "-key", identity.key_file}});
+            const char* script = R"(exec openssl s_server -rev -naccept 1 -accept 127.0.0.1:0 "$@" >"$0")";
+            return gort::test::run_command("sh", {.arguments = {"-c", script, log, version, "-cert", identity.cert_file,
+                                                                "-key", identity.key_file}});
         });
-        net::conn socket;
+        std::string line;
         const gort::cancel_source patience = gort::with_timeout({}, 30s);
-        for (std::error_code error; !(socket = net::dial("unix", path, error));)
+        while (!line.starts_with("ACCEPT ")) {
             gort::sleep_for(patience.context(), 5ms);
+            for (std::ifstream lines(log); std::getline(lines, line) && !line.starts_with("ACCEPT ");) {
+            }
+        }
 
-        tls::conn client = tls::client(std::move(socket), {.ca_file = ca.ca_file(), .server_name = "localhost"});
+        tls::conn client = tls::client(net::dial("tcp", line.substr(line.find(' ') + 1)), ca.trusting());
         client.write("stressed\n");
         EXPECT_EQ(read_exactly(client, 9), "desserts\n");
         client.close();

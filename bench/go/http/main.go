@@ -13,9 +13,9 @@ import (
 )
 
 func serve() {
-	body := bytes.Repeat([]byte("x"), harness.Parameter("response_bytes"))
-	requestBytes := harness.Parameter("request_bytes")
-	usesContext := harness.Parameter("context") != 0
+	body := bytes.Repeat([]byte("x"), Parameter("response_bytes"))
+	requestBytes := Parameter("request_bytes")
+	usesContext := Parameter("context") != 0
 	server := http.Server{
 		ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
@@ -24,7 +24,7 @@ func serve() {
 				if err != nil {
 					return
 				}
-				harness.Expect("the body's size", int(count), requestBytes)
+				Expect("the body's size", int(count), requestBytes)
 			}
 			if usesContext && request.Context().Err() != nil {
 				return
@@ -35,15 +35,15 @@ func serve() {
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		harness.Fail(err)
+		Fail(err)
 	}
-	harness.Report("port", float64(listener.Addr().(*net.TCPAddr).Port))
-	if pem := os.Getenv("BENCH_PEM"); harness.Parameter("tls") != 0 {
-		harness.Fail(server.ServeTLS(listener, pem, pem))
+	Report("port", float64(listener.Addr().(*net.TCPAddr).Port))
+	if pem := os.Getenv("BENCH_PEM"); Parameter("tls") != 0 {
+		Fail(server.ServeTLS(listener, pem, pem))
 	}
-	harness.Fail(server.Serve(listener))
+	Fail(server.Serve(listener))
 }
 
 func main() {
-	harness.Main(map[string]func(){"serve": serve})
+	Main(map[string]func(){"serve": serve})
 }
