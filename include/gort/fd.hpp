@@ -90,7 +90,12 @@ struct io_access {
     }
 
     /// Runs `operation` to its end, reports how it went and returns its count.
-    static std::size_t perform(const io_object& object, const char* verb, io_operation&& operation, error_out error);
+    template <class Operation>
+    static std::size_t perform(const io_object& object, const char* verb, Operation&& operation, error_out error) {
+        operation.template complete<std::remove_reference_t<Operation>>();
+        report(object, verb, operation.error(), error);
+        return operation.count();
+    }
 
     /// `verb`, a space, and what the object is called.
     static std::string sentence(const io_object& object, const char* verb);

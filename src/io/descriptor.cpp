@@ -61,6 +61,7 @@ std::error_code open_descriptor(int number, descriptor_kind kind, descriptor_ref
     const runtime_lock guard(record->lock, inside.mode());
     if (std::exchange(record->is_owned, true)) return system_error_code(EBUSY);
     record->must_read_to_end = false;
+    record->fills_buffers = false;
     record->was_blocking = was_blocking;
     record->lanes.fill({.deadline = never, .state = readiness::unknown});
     opened = {record, fetch_add(record->generation, std::uint32_t{1}, sharing::solo) + 1, number, kind};
@@ -120,10 +121,10 @@ bool set_deadlines(descriptor_ref ref, nanoseconds deadline, bool of_reads, bool
     section inside;
     goroutine_list woken;
     const auto move = [&](descriptor::lane& lane) {
-        // A waiter finds out that it is later when its timer fires.
+        // A waiter reads the deadline again whenever its timer fires. For an earlier one, that has to be now.
         if (deadline >= std::exchange(lane.deadline, deadline)) return;
-        claim_all(lane.for_event, wait_outcome::retry, inside.mode(), woken);
-        claim_all(lane.for_turn, wait_outcome::retry, inside.mode(), woken);
+        claim_all(lane.for_event, wait_outcome::timed_out, inside.mode(), woken);
+        claim_all(lane.for_turn, wait_outcome::timed_out, inside.mode(), woken);
     };
     {
         const runtime_lock guard(record.lock, inside.mode());

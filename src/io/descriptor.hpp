@@ -39,6 +39,7 @@ struct alignas(64) descriptor {
     std::atomic<std::uint8_t> watched;      ///< What the poller reports. Only a user adds to it.
     bool is_owned;
     bool must_read_to_end;  ///< Urgent data, a hang-up or an error was seen, so a short read proves nothing.
+    bool fills_buffers;     ///< The last read did. Guarded by the turn to read.
     bool was_blocking;      ///< And should be so again after the close.
     std::array<lane, 3> lanes;
     wait_list closer;

@@ -77,12 +77,6 @@ void io_object::move_deadlines(time_point deadline, bool of_reads, bool of_write
     io_access::report(*this, "set the deadline of", errc::closed, error);
 }
 
-std::size_t io_access::perform(const io_object& object, const char* verb, io_operation&& operation, error_out error) {
-    operation.complete();
-    report(object, verb, operation.error(), error);
-    return operation.count();
-}
-
 std::string io_access::sentence(const io_object& object, const char* verb) {
     const std::string name = object.ref_.record != nullptr ? object.describe() : "an empty or moved-from object";
     return verb + (' ' + printable(name));
@@ -107,16 +101,6 @@ fd::fd(int number, error_out error) {
     detail::descriptor_ref opened;
     error.report(detail::adopt(number, opened), [&] { return "take over " + name; });
     io_access::assign(*this, opened, std::move(name));
-}
-
-std::size_t fd::read_some(detail::io_call call, mutable_buffer buffer) const {
-    return io_access::perform(*this, "read", detail::read_operation(io_access::ref(*this), call.ctx, buffer),
-                              call.error);
-}
-
-std::size_t fd::write_all(detail::io_call call, const_buffer first, std::span<const const_buffer> rest) const {
-    return io_access::perform(*this, "write", detail::write_operation(io_access::ref(*this), call.ctx, first, rest),
-                              call.error);
 }
 
 std::size_t fd::try_read(mutable_buffer buffer, error_out error) const {

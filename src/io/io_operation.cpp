@@ -27,10 +27,12 @@ wait_outcome io_operation::attempt(section& inside, goroutine* self) {
 
     descriptor::lane& own = record[lane_];
     if (own.holder == nullptr) own.holder = this;
+    const bool has_event = std::exchange(has_event_, false);
     const bool is_due = std::exchange(is_due_to_try_, false);
     const bool may_try = own.holder == this && (own.state != readiness::drained || (is_due && keeps_trying_));
     // A wait needs no look at the clock, since its timer will fire, unless time is virtual and so stands still.
-    const bool needs_clock = may_try || is_due || !may_wait_ || self->home != nullptr;
+    // Nor does one that an event has ended before its timer.
+    const bool needs_clock = (may_try && !has_event) || is_due || !may_wait_ || self->home != nullptr;
     if (needs_clock && own.deadline != never && own.deadline <= now_in(self->home)) {
         is_overdue_ = true;
         return wait_outcome::timed_out;
@@ -49,21 +51,27 @@ wait_outcome io_operation::attempt(section& inside, goroutine* self) {
 }
 
 void io_operation::withdraw(section& inside, const wait_node* winner) noexcept {
+    has_event_ = winner == &node_ && node_.outcome == wait_outcome::retry;
     if (winner == &node_) return;
     const runtime_lock guard(target_.record->lock, inside.mode());
     unlink(*enlisted_in_, node_);
 }
 
-bool io_operation::advance(wait_outcome outcome) noexcept {
-    progress made = progress::done;
-    if (outcome == wait_outcome::completed) [[likely]] {
-        made = try_call(target_.number, known_);
-        if (made == progress::blocked) {
-            if (!is_watched(*target_.record, lane_)) error_ = watch(target_, lane_);
-            if (!error_ && may_wait_) return false;
-            if (!error_) error_ = system_error_code(EAGAIN);
-        }
-    } else if (outcome == wait_outcome::timed_out) {
+bool io_operation::conclude_try(progress made) noexcept {
+    if (made != progress::blocked) {
+        leave(made == progress::done_and_drained);
+        return true;
+    }
+    if (!is_watched(record(), lane_)) error_ = watch(target_, lane_);
+    if (error_) {
+        leave(false);
+        return true;
+    }
+    return !may_wait_ && conclude_wait(wait_outcome::timed_out);
+}
+
+bool io_operation::conclude_wait(wait_outcome outcome) noexcept {
+    if (outcome == wait_outcome::timed_out) {
         is_due_to_try_ = !is_overdue_;
         if (is_due_to_try_ && may_wait_) return false;
         error_ = system_error_code(is_overdue_ ? ETIMEDOUT : EAGAIN);
@@ -71,8 +79,7 @@ bool io_operation::advance(wait_outcome outcome) noexcept {
         error_ = outcome == wait_outcome::canceled ? ctx_->err() : errc::closed;
     }
     // Only a read can be sure of an event: a smaller write may fit where this one did not.
-    const bool found_nothing = !may_wait_ && lane_ == io_lane::read && error_.value() == EAGAIN;
-    if (target_.record != nullptr) leave(made == progress::done_and_drained || found_nothing);
+    if (target_.record != nullptr) leave(is_due_to_try_ && lane_ == io_lane::read);
     return true;
 }
 
@@ -95,7 +102,7 @@ void io_operation::leave(bool is_drained) noexcept {
         wait_node* next = claim_first(own.for_turn, inside.mode());
         own.holder = next != nullptr ? static_cast<io_operation*>(next->value) : nullptr;
         if (next == nullptr) return;
-        next->outcome = wait_outcome::retry;
+        next->outcome = wait_outcome::timed_out;  // Which has it look at the deadline, and go on.
         woken.push(*next->owner);
     });
 }

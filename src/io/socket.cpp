@@ -43,10 +43,11 @@ std::error_code open_socket(io_object& socket, network over, int family, std::st
         open_new_descriptor(::socket(family, over.type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), over.kind(), opened);
     if (failure) return failure;
     io_access::assign(socket, opened, std::move(kept_name));
-    // An accepted connection inherits these from its listener, which saves it five system calls.
+    // An accepted connection inherits these from its listener, which saves it a system call for each.
     if (over.is_tcp()) {
         constexpr int probes = 9;
         set_int_option(opened.number, IPPROTO_TCP, TCP_NODELAY, 1);
+        set_int_option(opened.number, IPPROTO_TCP, TCP_INQ, 1);
         set_int_option(opened.number, IPPROTO_TCP, TCP_KEEPCNT, probes);
         keep_alive(opened.number, default_keep_alive_seconds);
     } else if (family != AF_UNIX) {

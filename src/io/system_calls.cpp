@@ -1,16 +1,21 @@
-// system_calls.cpp: one try of a read, a write, an accept or a look at readiness. None of them waits.
+// system_calls.cpp: one try of a read, a write, an accept or a look at readiness, and the two loops that need them
+// inline.
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
+#include <cstring>
 
-#include <gort/detail/io_operation.hpp>
+#include <gort/fd.hpp>
 
 #include "io/descriptor.hpp"
 #include "os/errno_keeper.hpp"
+#include "stack/sanitizer_notes.hpp"
 
 namespace gort::detail {
 
@@ -22,6 +27,42 @@ constexpr int send_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
 
 bool is_socket(descriptor_kind kind) noexcept {
     return kind <= descriptor_kind::packet_socket;
+}
+
+/// The C library's functions are cancellation points, which costs two atomic operations. Sanitizers need to see them.
+template <class Function, class... Arguments>
+ssize_t call_kernel([[maybe_unused]] Function function, [[maybe_unused]] long call, Arguments... arguments) noexcept {
+#if defined(GORT_ADDRESS_SANITIZER) || defined(GORT_THREAD_SANITIZER)
+    return function(arguments...);
+#else
+    return syscall(call, arguments...);
+#endif
+}
+
+ssize_t receive(int number, mutable_buffer buffer, socket_address* sender) noexcept {
+    if (sender != nullptr) sender->size = sizeof(sender->storage);
+    return call_kernel(recvfrom, SYS_recvfrom, number, buffer.data(), buffer.size(), int{MSG_DONTWAIT},
+                       sender != nullptr ? reinterpret_cast<sockaddr*>(sender->storage) : nullptr,
+                       sender != nullptr ? &sender->size : nullptr);
+}
+
+/// Sets `left` if the socket has TCP_INQ. The end of the stream counts as a byte.
+ssize_t receive_and_count(int number, mutable_buffer buffer, int& left) noexcept {
+    iovec part{buffer.data(), buffer.size()};
+    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control;
+    msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+    const ssize_t result = call_kernel(recvmsg, SYS_recvmsg, number, &message, int{MSG_DONTWAIT});
+    const cmsghdr* note = result > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+    if (note != nullptr && note->cmsg_level == SOL_TCP && note->cmsg_type == TCP_CM_INQ) {
+        std::memcpy(&left, CMSG_DATA(note), sizeof(left));
+    }
+    return result;
+}
+
+ssize_t send_part(int number, const_buffer part, const socket_address* receiver) noexcept {
+    return call_kernel(sendto, SYS_sendto, number, part.data(), part.size(), send_flags,
+                       receiver != nullptr ? reinterpret_cast<const sockaddr*>(receiver->storage) : nullptr,
+                       receiver != nullptr ? receiver->size : 0);
 }
 
 /// A pipe has no MSG_NOSIGNAL. So the signal is blocked, and taken back unless the thread had one pending already.
@@ -52,20 +93,29 @@ iovec to_iovec(const_buffer part) noexcept {
 
 }  // namespace
 
-io_operation::progress read_operation::try_call(int number, readiness /*known*/) noexcept {
-    if (buffer_.empty() && sender_ == nullptr) return progress::done;
+/// Only TCP fills the buffer whenever it can; the others stop short at the end of a message or a line. A full buffer
+/// proves nothing, so a reader that fills them asks how much is left, which costs less than a read that finds nothing.
+io_operation::progress read_operation::read_from_tcp(int number) noexcept {
+    int left = -1;
     const ssize_t result = uninterrupted([&] {
-        if (!is_socket(kind())) return read(number, buffer_.data(), buffer_.size());
-        if (sender_ == nullptr) return recv(number, buffer_.data(), buffer_.size(), MSG_DONTWAIT);
-        sender_->size = sizeof(sender_->storage);
-        return recvfrom(number, buffer_.data(), buffer_.size(), MSG_DONTWAIT,
-                        reinterpret_cast<sockaddr*>(sender_->storage), &sender_->size);
+        return record().fills_buffers ? receive_and_count(number, buffer_, left) : receive(number, buffer_, nullptr);
     });
     if (result < 0) return fail(errno);
     add_count(static_cast<std::size_t>(result));
-    // Only TCP fills the buffer whenever it can. The others stop short at the end of a message or a line.
-    const bool is_short = kind() == descriptor_kind::tcp && result > 0 && count() < buffer_.size();
-    return is_short ? progress::done_and_drained : progress::done;
+    record().fills_buffers = count() == buffer_.size();
+    const bool is_drained = left >= 0 ? left == 0 : !record().fills_buffers;
+    return result > 0 && is_drained ? progress::done_and_drained : progress::done;
+}
+
+io_operation::progress read_operation::try_call(int number, readiness /*known*/) noexcept {
+    if (buffer_.empty() && sender_ == nullptr) return progress::done;
+    if (kind() == descriptor_kind::tcp) return read_from_tcp(number);
+    const ssize_t result = uninterrupted([&] {
+        return is_socket(kind()) ? receive(number, buffer_, sender_) : read(number, buffer_.data(), buffer_.size());
+    });
+    if (result < 0) return fail(errno);
+    add_count(static_cast<std::size_t>(result));
+    return progress::done;
 }
 
 /// Moves past `bytes`, and any empty parts. False if nothing is left.
@@ -80,12 +130,7 @@ bool write_operation::skip(std::size_t bytes) noexcept {
     return true;
 }
 
-std::ptrdiff_t write_operation::write_once(int number) const noexcept {
-    if (is_socket(kind()) && rest_.empty()) {
-        if (receiver_ == nullptr) return send(number, first_.data(), first_.size(), send_flags);
-        return sendto(number, first_.data(), first_.size(), send_flags,
-                      reinterpret_cast<const sockaddr*>(receiver_->storage), receiver_->size);
-    }
+[[gnu::noinline]] std::ptrdiff_t write_operation::write_parts(int number) const noexcept {
     std::array<iovec, most_gathered_parts> parts;
     std::size_t used = 0;
     parts[used++] = to_iovec(first_);
@@ -94,7 +139,7 @@ std::ptrdiff_t write_operation::write_once(int number) const noexcept {
     if (kind() == descriptor_kind::pipe) return write_to_pipe(number, {parts.data(), used});
     if (!is_socket(kind())) return writev(number, parts.data(), static_cast<int>(used));
     const msghdr message{.msg_iov = parts.data(), .msg_iovlen = used};
-    return sendmsg(number, &message, send_flags);
+    return call_kernel(sendmsg, SYS_sendmsg, number, &message, send_flags);
 }
 
 io_operation::progress write_operation::try_call(int number, readiness /*known*/) noexcept {
@@ -102,7 +147,9 @@ io_operation::progress write_operation::try_call(int number, readiness /*known*/
     if (!skip(0) && !is_packet) return progress::done;
     if (is_packet && rest_.size() >= most_gathered_parts) return fail(EMSGSIZE);
     for (;;) {
-        const ssize_t result = uninterrupted([&] { return write_once(number); });
+        const ssize_t result = uninterrupted([&] {
+            return is_socket(kind()) && rest_.empty() ? send_part(number, first_, receiver_) : write_parts(number);
+        });
         if (result < 0) {
             // No event says that the queue of a Unix socket has room, unless ours is connected to it.
             if (receiver_ != nullptr) keep_trying();
@@ -134,3 +181,18 @@ io_operation::progress readiness_operation::try_call(int number, readiness known
 }
 
 }  // namespace gort::detail
+
+namespace gort {
+
+[[gnu::flatten]] std::size_t fd::read_some(detail::io_call call, mutable_buffer buffer) const {
+    detail::read_operation operation(detail::io_access::ref(*this), call.ctx, buffer);
+    return detail::io_access::perform(*this, "read", operation, call.error);
+}
+
+[[gnu::flatten]] std::size_t fd::write_all(detail::io_call call, const_buffer first,
+                                           std::span<const const_buffer> rest) const {
+    detail::write_operation operation(detail::io_access::ref(*this), call.ctx, first, rest);
+    return detail::io_access::perform(*this, "write", operation, call.error);
+}
+
+}  // namespace gort

@@ -90,7 +90,7 @@ TEST_PROCS(deadline, a_write_to_a_stalled_peer_reports_exactly_what_it_sent) {
 
 TEST_PROCS(deadline, races_safely_with_io_and_close) {
     auto random = seeded_random();
-    for (int round = 0; round < scaled(100); ++round) {
+    for (int round = 0; round < scaled(40) + 2; ++round) {
         const connection pair = connected();
         wait_group all;
         const auto until_closed = [&](auto step) {

@@ -139,6 +139,21 @@ TEST_PROCS(tcp, a_short_read_strands_neither_the_end_nor_what_follows_urgent_dat
     EXPECT_EQ(seen, "abcd");
 }
 
+TEST_PROCS(tcp, reads_that_fill_their_buffers_strand_nothing) {
+    const connection pair = connected();
+    make_server_wait_once(pair);
+    std::array<char, 2> record{};
+    for (const std::string_view records : {"aa", "bb", "ccddee", "ff", "gghh"}) {
+        pair.client.write(records);
+        if (records == "gghh") pair.client.close();
+        for (std::size_t index = 0; index < records.size(); index += 2) {
+            EXPECT_EQ(read_full(pair.server, record), 2U);
+            EXPECT_EQ(record[0], records[index]);
+        }
+    }
+    EXPECT_EQ(read_full(pair.server, record), 0U);
+}
+
 TEST_PROCS(tcp, waiting_for_readiness_reads_nothing_and_trying_never_waits) {
     const connection pair = connected();
     std::array<char, 8> buffer{};

@@ -48,9 +48,11 @@ enum class readiness : std::uint8_t {
 
 class io_operation : public wait_operation {
 public:
-    /// Parks until the operation is over.
-    void complete() {
-        while (!advance(run())) {
+    /// Parks until the operation is over. Naming its class lets the system call be made in the caller's frame: after
+    /// a trip through the kernel, the processor mispredicts the return from every frame.
+    template <class Self = io_operation>
+    [[gnu::always_inline]] void complete() {
+        while (!advance<Self>(run())) {
         }
     }
 
@@ -58,7 +60,11 @@ public:
     void complete_at_once();
 
     /// After each wait, outside any section: tries the system call. False if it has to wait again.
-    bool advance(wait_outcome outcome) noexcept;
+    template <class Self = io_operation>
+    [[gnu::always_inline]] bool advance(wait_outcome outcome) noexcept {
+        if (outcome != wait_outcome::completed) return conclude_wait(outcome);
+        return conclude_try(static_cast<Self*>(this)->try_call(target_.number, known_));
+    }
 
     std::error_code error() const noexcept { return error_; }
     /// The bytes moved, also after a failure.
@@ -88,11 +94,14 @@ protected:
     /// For a wait whose end the kernel may not report: tries again every few milliseconds.
     void keep_trying() noexcept { keeps_trying_ = true; }
     descriptor_kind kind() const noexcept { return target_.kind; }
+    descriptor& record() const noexcept { return *target_.record; }
     io_lane lane() const noexcept { return lane_; }
 
 private:
     wait_outcome attempt(section& inside, goroutine* self) final;
     void withdraw(section& inside, const wait_node* winner) noexcept final;
+    bool conclude_try(progress made) noexcept;
+    bool conclude_wait(wait_outcome outcome) noexcept;
     void leave(bool is_drained) noexcept;
 
     descriptor_ref target_;
@@ -104,9 +113,10 @@ private:
     io_lane lane_;
     readiness known_ = readiness::unknown;
     bool holds_number_ = false;
+    bool has_event_ = false;  ///< One has just ended its wait.
     bool may_wait_ = true;
     bool keeps_trying_ = false;
-    bool is_due_to_try_ = false;  ///< Its timer has fired.
+    bool is_due_to_try_ = false;  ///< Something other than an event has ended its wait.
     bool is_overdue_ = false;     ///< The deadline itself has passed, and not just the timer for an older one.
 };
 
@@ -124,7 +134,9 @@ public:
         : io_operation(source, io_lane::read, ctx), buffer_(buffer), sender_(sender) {}
 
 private:
+    friend io_operation;
     progress try_call(int number, readiness known) noexcept override;
+    progress read_from_tcp(int number) noexcept;
 
     mutable_buffer buffer_;
     socket_address* sender_;
@@ -141,8 +153,9 @@ public:
         : io_operation(sink, io_lane::write, ctx), first_(first), rest_(rest), receiver_(receiver) {}
 
 private:
+    friend io_operation;
     progress try_call(int number, readiness known) noexcept override;
-    std::ptrdiff_t write_once(int number) const noexcept;
+    std::ptrdiff_t write_parts(int number) const noexcept;
     bool skip(std::size_t bytes) noexcept;
 
     const_buffer first_;
@@ -169,6 +182,7 @@ public:
         : io_operation(target, lane, ctx) {}
 
 private:
+    friend io_operation;
     progress try_call(int number, readiness known) noexcept override;
 };
 
