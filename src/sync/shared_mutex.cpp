@@ -27,7 +27,7 @@ constexpr std::uint32_t courted = read_held << 1;
 /// Slots cost memory, so a mutex gets them only after its readers have changed P this often between two writes.
 constexpr std::uint8_t changes_before_slots = 8;
 /// Opening a slot and closing it again costs about as much as this many reads without one.
-constexpr std::uint8_t reads_before_opening = 4;
+constexpr std::uint8_t reads_before_opening = 2;
 
 [[gnu::always_inline]] inline std::uint32_t reader_number(const section& inside) noexcept {
     const processor* own = inside.held();
@@ -37,6 +37,27 @@ constexpr std::uint8_t reads_before_opening = 4;
 [[gnu::always_inline]] inline reader_slot* own_slot(const section& inside, const shared_mutex_state& state) noexcept {
     reader_slot* slots = state.slots.load(std::memory_order_acquire);  // Pairs with the release in add_slots.
     return slots != nullptr ? slots + (reader_number(inside) & state.slot_mask) : nullptr;
+}
+
+// A solo section needs no lock, and if nobody writes or waits, there is only the count to keep.
+
+constexpr std::uint32_t only_read = ownership::held | read_held;
+
+[[gnu::always_inline]] inline bool try_enter_solo(const section& inside, shared_mutex_state& state) noexcept {
+    if (inside.mode() != sharing::solo) return false;
+    std::atomic<std::uint32_t>& word = state.writers.lock.bits;
+    if (const std::uint32_t bits = word.load(std::memory_order_relaxed); bits != 0 && bits != only_read) return false;
+    ++state.reader_count;
+    word.store(only_read, std::memory_order_release);
+    return true;
+}
+
+[[gnu::always_inline]] inline bool try_leave_solo(const section& inside, shared_mutex_state& state) noexcept {
+    if (inside.mode() != sharing::solo) return false;
+    std::atomic<std::uint32_t>& word = state.writers.lock.bits;
+    if (word.load(std::memory_order_relaxed) != only_read || state.reader_count == 0) return false;
+    if (--state.reader_count == 0 && state.open_slots == 0) word.store(0, std::memory_order_release);
+    return true;
 }
 
 /// A shared mutex under its lock.
@@ -52,7 +73,7 @@ public:
 
     [[gnu::always_inline]] bool try_read() noexcept {
         if (!admits_readers()) return false;
-        guard.set(ownership::held | read_held);
+        guard.set(only_read);
         ++state_.reader_count;
         note_read();
         return true;
@@ -88,7 +109,7 @@ public:
         const std::uint64_t before = state_.reader_count;
         while (guard.release_first(state_.readers, wait_outcome::completed) != nullptr) ++state_.reader_count;
         if (state_.reader_count == before) return false;
-        guard.set(ownership::held | read_held);
+        guard.set(only_read);
         return true;
     }
 
@@ -157,7 +178,7 @@ bool spin_while(const section& inside, const shared_mutex_state& state, backoff&
 
 [[gnu::noinline]] void lock_shared_centrally(section& inside, shared_mutex& wanted, shared_mutex_state& state) {
     const auto is_writing = [](std::uint32_t bits) {
-        return (bits & courted) != 0 || (bits & (ownership::held | read_held)) == ownership::held;
+        return (bits & courted) != 0 || (bits & only_read) == ownership::held;
     };
     for (backoff waiting;;) {
         if (locked_state locked(inside, state); !locked.guard.any(courted) && locked.try_read()) {
@@ -236,6 +257,7 @@ void shared_mutex::unlock() noexcept {
 
 void shared_mutex::lock_shared() {
     section inside(section::entry::may_switch);
+    if (try_enter_solo(inside, state_)) return;
     reader_slot* slot = own_slot(inside, state_);
     if (slot == nullptr || !slot->try_enter(inside.mode())) lock_shared_centrally(inside, *this, state_);
 }
@@ -248,6 +270,7 @@ bool shared_mutex::try_lock_shared() noexcept {
 
 void shared_mutex::unlock_shared() noexcept {
     section inside(section::entry::at_once);
+    if (try_leave_solo(inside, state_)) return;
     reader_slot* slot = own_slot(inside, state_);
     if (slot == nullptr || !slot->try_leave(inside.mode())) unlock_shared_centrally(inside, state_);
 }
