@@ -25,7 +25,7 @@ struct shared_mutex_state {
     std::atomic<reader_slot*> slots{nullptr};  ///< Set once.
     std::uint32_t slot_mask = 0;               ///< Set before `slots`.
     std::uint16_t last_reader = 0;
-    std::uint8_t reader_changes = 0;
+    std::uint8_t overlap_count = 0;
     std::uint8_t reads_since_write = 0;
 };
 

@@ -17,8 +17,13 @@ namespace {
            compare_exchange(word.bits, state, state | ownership::held, mode);
 }
 
+/// Whether spinning for a lock can pay: its holder may be running on another CPU.
+bool may_spin(const section& inside) noexcept {
+    return inside.mode() == sharing::shared && the_scheduler().cpu_count.load(std::memory_order_relaxed) > 1;
+}
+
 [[gnu::noinline]] void lock_slowly(section& inside, mutex& wanted, lock_word& word) {
-    if (ownership::may_spin(inside)) {
+    if (may_spin(inside)) {
         for (backoff waiting; waiting.is_spinning();) {
             if ((word.bits.load(std::memory_order_relaxed) & (ownership::starving | awaited)) != 0) break;
             waiting.pause();

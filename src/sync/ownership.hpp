@@ -29,11 +29,6 @@ struct ownership {
         if (!guard.any(waking)) guard.set(waking, guard.release_first(guard.waiters(), wait_outcome::retry) != nullptr);
     }
 
-    /// Whether spinning for a lock can pay: its holder may be running on another CPU.
-    static bool may_spin(const section& inside) noexcept {
-        return inside.mode() == sharing::shared && the_scheduler().cpu_count.load(std::memory_order_relaxed) > 1;
-    }
-
 private:
     static bool hand_over(queue_guard& guard) noexcept {
         const wait_node* heir = guard.release_first(guard.waiters(), wait_outcome::completed);

@@ -4,6 +4,9 @@
 // An open reader_slot counts as a member, so the group holds the lock until a writer closes the slots.
 //
 // Invariant: no slot is open while a writer holds the lock or waits, and readers wait only while one does.
+//
+// Rejected: spinning before parking. With one write in 1,000 reads on two cores it nearly doubled the time of a read,
+// since the cores then trade the lock's cache line around every write.
 #include <gort/shared_mutex.hpp>
 
 #include <algorithm>
@@ -21,13 +24,11 @@ using namespace detail;
 namespace {
 
 constexpr std::uint32_t read_held = ownership::first_spare_bit;  ///< Along with `held`.
-/// A writer is spinning. Only a hint: a reader respects it for as long as it spins itself.
-constexpr std::uint32_t courted = read_held << 1;
 
-/// Slots cost memory, so a mutex gets them only after its readers have changed P this often between two writes.
-constexpr std::uint8_t changes_before_slots = 8;
-/// Opening a slot and closing it again costs about as much as this many reads without one.
-constexpr std::uint8_t reads_before_opening = 2;
+/// Slots cost memory, so a mutex gets them only after readers on different Ps have overlapped this often.
+constexpr std::uint8_t overlaps_before_slots = 8;
+/// After a write, slots stay closed for this many reads, so that frequent writers have none to close.
+constexpr std::uint8_t reads_before_opening = 16;
 
 [[gnu::always_inline]] inline std::uint32_t reader_number(const section& inside) noexcept {
     const processor* own = inside.held();
@@ -91,8 +92,6 @@ public:
     /// Leaves the lock free, unless somebody really holds it.
     void prepare_to_write() noexcept {
         state_.reads_since_write = 0;
-        if (state_.reader_changes < changes_before_slots) state_.reader_changes = 0;
-        guard.clear(courted);
         close_slots();
         release_if_unread();
     }
@@ -115,8 +114,8 @@ public:
 
     /// True just once, for the reader that is to allocate them.
     bool asks_for_slots() noexcept {
-        if (state_.reader_changes != changes_before_slots) return false;
-        ++state_.reader_changes;
+        if (state_.overlap_count != overlaps_before_slots) return false;
+        ++state_.overlap_count;
         return true;
     }
 
@@ -128,9 +127,8 @@ private:
         reader_slot* slot = own_slot(guard.inside(), state_);
         if (slot == nullptr) {
             const auto reader = static_cast<std::uint16_t>(number);
-            if (std::exchange(state_.last_reader, reader) != reader && state_.reader_changes < changes_before_slots) {
-                ++state_.reader_changes;
-            }
+            const bool overlaps = std::exchange(state_.last_reader, reader) != reader && state_.reader_count > 1;
+            if (overlaps && state_.overlap_count < overlaps_before_slots) ++state_.overlap_count;
         } else if (state_.reads_since_write < reads_before_opening) {
             ++state_.reads_since_write;
         } else if (const auto bit = std::uint64_t{1} << (number & state_.slot_mask); (state_.open_slots & bit) == 0) {
@@ -164,28 +162,14 @@ void add_slots(shared_mutex_state& state) noexcept {
     state.slots.store(new (std::nothrow) reader_slot[count], std::memory_order_release);
 }
 
-/// Spins while any of `bits` is set, unless writers are parked. False once it is time to park.
-bool spin_while(const section& inside, const shared_mutex_state& state, backoff& waiting, auto is_busy) noexcept {
-    if (!ownership::may_spin(inside)) return false;
-    while (waiting.is_spinning()) {
-        waiting.pause();
-        const std::uint32_t bits = state.writers.lock.bits.load(std::memory_order_relaxed);
-        if ((bits & (awaited | ownership::waking)) != 0) return false;
-        if (!is_busy(bits)) return true;
-    }
-    return false;
-}
-
 [[gnu::noinline]] void lock_shared_centrally(section& inside, shared_mutex& wanted, shared_mutex_state& state) {
-    const auto is_writing = [](std::uint32_t bits) {
-        return (bits & courted) != 0 || (bits & only_read) == ownership::held;
-    };
-    for (backoff waiting;;) {
-        if (locked_state locked(inside, state); !locked.guard.any(courted) && locked.try_read()) {
-            if (inside.thread().hold.depth() > 1 || !locked.asks_for_slots()) return;
-            break;
-        }
-        if (spin_while(inside, state, waiting, is_writing)) continue;
+    bool has_entered = false;
+    {
+        locked_state locked(inside, state);
+        has_entered = locked.try_read();
+        if (has_entered && (inside.thread().hold.depth() > 1 || !locked.asks_for_slots())) return;
+    }
+    if (!has_entered) {
         lock_shared_operation(wanted).run(inside);
         return;
     }
@@ -232,13 +216,7 @@ shared_mutex::~shared_mutex() {
 
 void shared_mutex::lock() {
     section inside(section::entry::may_switch);
-    backoff waiting;
-    do {
-        locked_state locked(inside, state_);
-        if (locked.try_write()) return;
-        locked.guard.set(courted);
-    } while (spin_while(inside, state_, waiting, [](std::uint32_t bits) { return (bits & ownership::held) != 0; }));
-    writer(*this).run(inside);
+    if (!locked_state(inside, state_).try_write()) writer(*this).run(inside);
 }
 
 bool shared_mutex::try_lock() noexcept {

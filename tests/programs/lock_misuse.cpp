@@ -49,12 +49,12 @@ void wake_frozen_goroutine() {
     std::cout << "still frozen\n";
 }
 
-/// Reads from two threads in turn, until the mutex counts its readers in slots.
+/// Reads from two threads at once, until the mutex counts its readers in slots.
 void unlock_spread_readers_once_too_often() {
     gort::shared_mutex mutex;
     const auto read = [&] { const std::shared_lock lock(mutex); };
     for (int round = 0; round < 50; ++round) {
-        read();
+        const std::shared_lock overlapping(mutex);
         gort::run(read);
     }
     mutex.unlock_shared();
