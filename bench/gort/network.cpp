@@ -28,10 +28,10 @@ private:
 
 /// Calls `handle(connection)` in a goroutine for each client, until the process ends. Returns the address.
 template <class Handle>
-std::string serve(Handle handle) {
+std::string serve(const Handle& handle) {
     net::listener listener = net::listen("tcp", "127.0.0.1:0");
     std::string where = listener.addr().to_string();
-    gort::go([handle, listener = std::move(listener)] {
+    gort::go([handle = std::decay_t<const Handle>(handle), listener = std::move(listener)] {
         for (;;) gort::go(handle, listener.accept());
     });
     return where;

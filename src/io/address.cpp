@@ -10,6 +10,7 @@
 #include <ostream>
 
 #include "io/direct_call.hpp"
+#include "os/memory.hpp"
 #include "os/text.hpp"
 
 namespace gort {
@@ -93,7 +94,8 @@ detail::socket_address to_raw(const Layout& typed, std::size_t size = sizeof(Lay
 namespace net {
 
 const std::error_category& error_category() noexcept {
-    static const category& lasting = *new category;  // The destructors of globals may still use it.
+    // Never destroyed, since the destructors of globals may still use it.
+    static const category& lasting = *detail::make_immortal<category>("an error category");
     return lasting;
 }
 

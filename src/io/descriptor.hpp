@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <system_error>
+#include <tuple>
 
 #include <gort/detail/io_operation.hpp>
 
@@ -95,7 +96,7 @@ void stop_using(descriptor_ref ref, bool is_counted, WhileOpen while_open) noexc
         }
         wake_all(inside, woken);
     }
-    if (is_last && ref.kind == descriptor_kind::file) release_number(ref);
+    if (is_last && ref.kind == descriptor_kind::file) std::ignore = release_number(ref);
 }
 
 /// False if it is closed.

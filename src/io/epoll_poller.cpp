@@ -55,8 +55,10 @@ public:
         const std::lock_guard guard(start_lock_);
         if (is_started_.load(std::memory_order_relaxed)) return {};
         lift_descriptor_limit();
-        if (set_ < 0 && (set_ = epoll_create1(EPOLL_CLOEXEC)) < 0) return error_of(set_);
-        if (bell_ < 0 && (bell_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0) return error_of(bell_);
+        if (set_ < 0) set_ = epoll_create1(EPOLL_CLOEXEC);
+        if (set_ < 0) return error_of(set_);
+        if (bell_ < 0) bell_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (bell_ < 0) return error_of(bell_);
         if (control(EPOLL_CTL_ADD, bell_, EPOLLIN, interrupt_tag) < 0) return system_error_code(errno);
         the_scheduler().install_poller(*this);
         is_started_.store(true, std::memory_order_release);

@@ -47,12 +47,12 @@ std::error_code adopt(int number, descriptor_ref& opened) noexcept {
 }
 
 io_object::~io_object() {
-    try_close();
+    std::ignore = try_close();
 }
 
 io_object& io_object::operator=(io_object&& other) noexcept {
     if (this == &other) return *this;
-    try_close();
+    std::ignore = try_close();
     io_access::assign(*this, std::exchange(other.ref_, {}), std::move(other.name_), other.removes_name_);
     return *this;
 }
