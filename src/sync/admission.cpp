@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "sched/spawn.hpp"
 #include "sched/waiter.hpp"
 
 namespace gort::detail {
@@ -12,6 +13,12 @@ std::size_t given_count::checked(std::int64_t least, const char* what) const {
     if (value >= least && value <= most) return static_cast<std::size_t>(value);
     throw std::invalid_argument(std::string(what) + " must be from " + std::to_string(least) + " to " +
                                 std::to_string(most) + ", not " + std::to_string(value));
+}
+
+admission::admission() noexcept : home_(current_bubble()) {}
+
+void admission::note_wait(goroutine& self) const noexcept {
+    if (self.home != nullptr) self.waits_durably = self.home == home_;
 }
 
 wait_outcome admission::try_take_place(std::uint32_t state) noexcept {
@@ -47,16 +54,10 @@ void admission::wake_admitted(section& inside, goroutine_list& admitted) noexcep
 wait_outcome admission::operation::attempt(section& inside, goroutine* self) {
     const runtime_lock guard(gate_.lock, inside.mode());
     const wait_outcome outcome = gate_.try_take_place(guard.state);
-    if (outcome == wait_outcome::pending && self != nullptr) {
-        push_back(gate_.waiters, prepare_node(node_, *self, nullptr, is_limited()));
-    }
+    if (outcome != wait_outcome::pending || self == nullptr) return outcome;
+    enlist(gate_.waiters, self);
+    gate_.note_wait(*self);
     return outcome;
-}
-
-void admission::operation::withdraw(section& inside, const wait_node* winner) noexcept {
-    if (winner == &node_) return;
-    const runtime_lock guard(gate_.lock, inside.mode());
-    unlink(gate_.waiters, node_);
 }
 
 }  // namespace gort::detail

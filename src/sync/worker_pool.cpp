@@ -43,6 +43,7 @@ pool_job* pool_core::take_job() noexcept {
         const runtime_lock guard(lock, inside.mode());
         if (first_ != nullptr) return std::exchange(first_, first_->next);
         if ((guard.state & closed) != 0 && taken_ == 0) return nullptr;
+        note_wait(inside.self());
         // The worker that rested last has the warmest stack.
         push_front(idle_workers_, prepare_node(node, begin_wait(inside, activity::chan_receive), nullptr, false));
     }

@@ -9,9 +9,11 @@
 #include <limits>
 #include <utility>
 
-#include <gort/detail/wait.hpp>
+#include <gort/detail/queued_wait.hpp>
 
 namespace gort::detail {
+
+class bubble;
 
 /// A count as the caller wrote it, of any integer type, so that a negative one can be told from a huge one.
 class given_count {
@@ -31,23 +33,26 @@ public:
 class admission : protected wait_queue {
 public:
     /// Takes a place: `completed`, or else `closed`, `timed_out` or `canceled`.
-    class operation final : public wait_operation {
+    class operation final : public queued_wait {
     public:
         operation(admission& gate, wait_limits limits) noexcept
-            : wait_operation(activity::chan_send, limits), gate_(gate) {}
+            : queued_wait(gate, activity::chan_send, limits), gate_(gate) {}
 
     private:
         wait_outcome attempt(section& inside, goroutine* self) override;
-        void withdraw(section& inside, const wait_node* winner) noexcept override;
 
         admission& gate_;
-        wait_node node_;
     };
 
     /// As that operation.
     wait_outcome take_place(const wait_limits& limits);
 
 protected:
+    admission() noexcept;
+
+    /// Before `self` parks here. In virtual time that counts as a wait on a channel that was made when this was.
+    void note_wait(goroutine& self) const noexcept;
+
     // These two need the lock.
     wait_outcome try_take_place(std::uint32_t state) noexcept;
     void free_place(section& inside, goroutine_list& admitted) noexcept;
@@ -58,6 +63,9 @@ protected:
 
     std::size_t places_ = 0;
     std::size_t taken_ = 0;
+
+private:
+    const bubble* home_;
 };
 
 /// Gives a place back unless the work that it was taken for comes to fill it.
