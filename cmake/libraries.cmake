@@ -31,6 +31,8 @@ target_include_directories(gort_internals SYSTEM INTERFACE
     ${PROJECT_BINARY_DIR}/libbacktrace ${GORT_PROTOZERO_INCLUDE_DIR})
 target_link_libraries(gort_internals INTERFACE Boost::headers)
 
+option(GORT_UNITY "Compile each folder of src/ as one file, which takes a quarter of the time" ON)
+
 # Adds the library gort::NAME, whose target and file are called TARGET, from the given folders of src/.
 function(gort_add_library name target)
     list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.cpp" OUTPUT_VARIABLE patterns)
@@ -40,9 +42,16 @@ function(gort_add_library name target)
     endif()
     add_library(${target} ${sources})
     add_library(gort::${name} ALIAS ${target})
+    foreach(source IN LISTS sources)
+        cmake_path(GET source PARENT_PATH folder)
+        cmake_path(GET folder FILENAME layer)
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${layer})
+    endforeach()
     set_target_properties(${target} PROPERTIES
         EXPORT_NAME ${name}
         POSITION_INDEPENDENT_CODE ON
+        UNITY_BUILD ${GORT_UNITY}
+        UNITY_BUILD_MODE GROUP
         VERSION ${PROJECT_VERSION}
         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
         INSTALL_RPATH $ORIGIN)

@@ -4,12 +4,6 @@
 set(GORT_TEST_TIMEOUT 180)
 set(GORT_TEST_PREFIX "" CACHE STRING "Put before each test's name, to tell builds apart in one ctest run")
 
-if(GORT_BATCH)
-    # Halves the time that a file of the library takes to compile.
-    target_precompile_headers(gort PRIVATE <algorithm> <atomic> <chrono> <functional> <future> <memory> <mutex>
-        <optional> <ranges> <span> <stop_token> <string> <system_error> <vector>)
-endif()
-
 # Sets VARIABLE to the gort libraries that SOURCES include, or to NOTFOUND when one of those is not being built.
 function(gort_libraries_for variable)
     set(libraries gort::gort)

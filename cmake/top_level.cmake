@@ -4,7 +4,7 @@ option(BUILD_TESTING "Build tests, examples and benchmarks; OFF builds the libra
 option(GORT_EXAMPLES "Build and test examples/ and the examples in the docs" ON)
 option(GORT_BENCHMARKS "Build bench/" OFF)
 option(GORT_FUZZERS "Build tests/fuzz with libFuzzer in place of the other tests (needs Clang)" OFF)
-option(GORT_BATCH "Precompile the library's headers and compile tests in batches: quicker from cold" OFF)
+option(GORT_BATCH "Compile tests in batches: quicker from cold" OFF)
 option(GORT_WARNINGS_AS_ERRORS "Fail on a compiler warning" ${BUILD_TESTING})
 set(GORT_SANITIZE "" CACHE STRING "Sanitizers for all code, as -fsanitize= takes them")
 

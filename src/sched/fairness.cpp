@@ -10,7 +10,7 @@ namespace gort::detail {
 namespace {
 
 /// How long a chain through the next slot, or the spawned goroutines, may keep others waiting. Go allows 10 ms.
-constexpr nanoseconds patience = 250 * microsecond;
+constexpr nanoseconds ring_patience = 250 * microsecond;
 
 /// Each old goroutine that is moved ahead may open another branch of a fork-join, and so keep more stacks alive.
 constexpr nanoseconds ageing_interval = millisecond;
@@ -39,7 +39,7 @@ void fairness::end_long_chain(processor& own, nanoseconds now, sharing mode) noe
         chain_start_ = now;
         return;
     }
-    const nanoseconds overrun = now - chain_start_ - patience - chain_allowance_;
+    const nanoseconds overrun = now - chain_start_ - ring_patience - chain_allowance_;
     if (overrun < 0) return;
     // A chain with long links overruns. The next gets as much more, so that light pairs keep up with heavy ones.
     chain_allowance_ = std::min(overrun, time_slice);
@@ -51,7 +51,7 @@ void fairness::serve_waiting_ring(processor& own, nanoseconds now) noexcept {
     if (own.woken.departures() != ring_departures_ || own.woken.ring_size() == 0) {
         ring_departures_ = own.woken.departures();
         ring_moved_at_ = now;
-    } else if (now - ring_moved_at_ >= patience) {
+    } else if (now - ring_moved_at_ >= ring_patience) {
         own.ring_credit = own.woken.ring_size();
     }
 }

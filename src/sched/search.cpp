@@ -17,7 +17,7 @@ constexpr nanoseconds stall_when_coarse = 250;
 constexpr nanoseconds stall_when_fine = 3 * microsecond;
 
 /// Each look costs the victim a cache miss.
-constexpr nanoseconds look_interval = 300;
+constexpr nanoseconds pause_between_looks = 300;
 
 constexpr nanoseconds longest_nap = millisecond;
 
@@ -51,11 +51,11 @@ public:
         if (own_.thefts.wants_nap() && home_.staff.working_count() > 0 && !nap()) return false;
         spin_budget& budget = inside_.thread().spinning;
         for (nanoseconds spin_end = now_ + (cpus > 1 ? budget.allowed() : 0);;
-             now_ = spin_until(now_ + look_interval)) {
+             now_ = spin_until(now_ + pause_between_looks)) {
             if (look_everywhere()) return true;
             if (std::exchange(saw_chatter_, false)) {
                 if (!nap()) return false;
-                spin_end = now_ + look_interval;
+                spin_end = now_ + pause_between_looks;
             } else if (now_ >= spin_end || home_.staff.stopped_count() > 0) {
                 return false;
             }

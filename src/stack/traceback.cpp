@@ -41,7 +41,7 @@ word without_signature(word return_address) noexcept {
     return return_address;
 }
 /// What the instruction before `return_address` calls, or 0 if it does not say.
-[[gnu::no_sanitize("address", "thread")]] word callee_before(word return_address) noexcept {
+__attribute__((no_sanitize("address", "thread"))) word callee_before(word return_address) noexcept {
     if (*reinterpret_cast<const std::uint8_t*>(return_address - 5) != 0xe8) return 0;
     std::int32_t distance = 0;
     std::memcpy(&distance, reinterpret_cast<const void*>(return_address - 4), sizeof(distance));

@@ -15,7 +15,7 @@ namespace gort::detail {
 
 /// Reads a word that another thread may be writing. The reader has to find out afterwards whether to believe it.
 template <class Word>
-[[gnu::no_sanitize("address", "thread")]] Word peek(const Word& word) noexcept {
+__attribute__((no_sanitize("address", "thread"))) Word peek(const Word& word) noexcept {
     return *static_cast<const volatile Word*>(&word);
 }
 
