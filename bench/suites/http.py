@@ -140,7 +140,7 @@ IDLE = (
 
 WORKLOADS = [
     workload("http_small", "a request with a 13-byte response, on 100 connections", (cpu(1.6), LATENCY)),
-    workload("https_small", "the same over TLS 1.3", (cpu(1.3), LATENCY), tls=1),
+    workload("https_small", "the same over TLS 1.3", (cpu(1.3), LATENCY), tls=1, seconds=3),
     workload("http_context", "a request whose handler asks for its context", peers=(GO,), context=1),
     workload("http_1", "a request on the only connection", connections=1),
     workload("http_5000", "a request on one of 5,000 connections", connections=5000, seconds=2),

@@ -173,6 +173,7 @@ status head_parser::parse() {
     // Only the first line of an unfinished head is looked at, so the verdict does not depend on how it arrives.
     const std::string_view text(text_.data(), is_whole_ ? text_.size() : text_.find('\n') + 1);
     const status verdict = beast_parser(head_).judge(text);
+    if (!is_whole_) head_.method = head_.target = {};  // The text moves as it grows.
     return verdict == none && head_.body_size > max_body_size_ ? content_too_large : verdict;
 }
 

@@ -45,7 +45,9 @@ public:
     http_syntax::status refusal() const noexcept { return refusal_; }
     const request_head& head() const noexcept { return head_; }
 
-    std::size_t memory_held() const noexcept { return text_.capacity(); }
+    std::size_t memory_held() const noexcept {
+        return text_.capacity() + head_.fields.capacity() * sizeof(http::field);
+    }
 
 private:
     void end_line();

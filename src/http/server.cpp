@@ -149,16 +149,20 @@ void http_server_state::close() {
 }
 
 tls::server_identity http_server_state::identity() {
-    std::unique_lock held(identity_lock_);
     try {
-        last_identity_.emplace(tls::server_identity(*options_.tls));
+        tls::server_identity current(*options_.tls);
+        const std::lock_guard held(identity_lock_);
+        last_identity_ = current;
         last_complaint_.clear();
+        return current;
     } catch (const std::system_error& failure) {
-        if (std::exchange(last_complaint_, failure.what()) != failure.what()) {
-            report("keeping the last good certificate", std::current_exception());
-        }
+        std::unique_lock held(identity_lock_);
+        tls::server_identity last = *last_identity_;
+        const bool is_news = std::exchange(last_complaint_, failure.what()) != failure.what();
+        held.unlock();
+        if (is_news) report("keeping the last good certificate", std::current_exception());
+        return last;
     }
-    return *last_identity_;
 }
 
 std::unique_ptr<http_exchange> http_server_state::borrow_exchange() {

@@ -72,6 +72,7 @@ TEST(framing, bad_and_ambiguous_requests_are_refused_and_nothing_after_them_is_s
     const site web(echo, {.max_header_size = 1000, .max_body_size = 100});
     const std::vector<std::pair<int, std::string>> cases{
         {400, "GET /\r\n\r\n"},
+        {400, "G(T / HTTP/1.1\r\n"},
         {400, "GET  / HTTP/1.1\r\nHost: h\r\n\r\n"},
         {400, "\x16\x03\x01"},
         {400, "GET / HTTP/1.1\r\n\r\n"},
@@ -114,6 +115,12 @@ TEST(framing, bad_and_ambiguous_requests_are_refused_and_nothing_after_them_is_s
     EXPECT_EQ(web.status_of(post("Content-Length: 5\r\n\r\ncut")), 400);
     EXPECT_EQ(web.status_of(post("Content-Length: 100\r\n\r\n" + std::string(100, 'a'))), 200);
     EXPECT_EQ(web.errors.size(), 0U);
+}
+
+TEST(framing, a_head_that_outgrows_the_default_limit_is_refused) {
+    const site web;
+    EXPECT_EQ(web.status_of(get("/", "A: " + std::string(60'000, 'a') + "\r\n")), 200);
+    EXPECT_EQ(web.status_of(get("/", "A: " + std::string(1 << 20, 'a') + "\r\n")), 431);
 }
 
 TEST(framing, trailers_and_extensions_cannot_go_on_for_ever) {

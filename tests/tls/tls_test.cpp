@@ -354,6 +354,23 @@ TEST(tls, a_waiting_connection_holds_no_buffer) {
     EXPECT_LT(mallinfo2().uordblks, before + 12'000);
 }
 
+TEST(tls, a_session_resumes_on_another_connection_with_the_same_config) {
+    const authority ca;
+    const tls::config identity = ca.issue("server");
+    const net::listener listener = listen();
+    const auto visit = [&](const char* use_of_session) {
+        auto client = gort::async([&] {
+            return gort::test::run_command(
+                "openssl", {.arguments = {"s_client", "-ign_eof", use_of_session, ca.file("session"), "-connect",
+                                          listener.addr().to_string()}});
+        });
+        tls::server(listener.accept(), identity).write("hello");
+        return client.get().out;
+    };
+    EXPECT_THAT(visit("-sess_out"), HasSubstr("New, TLSv1.3"));
+    EXPECT_THAT(visit("-sess_in"), HasSubstr("Reused, TLSv1.3"));
+}
+
 TEST(tls, serves_s_client_from_1_2_on) {
     const authority ca;
     const tls::config identity = ca.issue("server");
