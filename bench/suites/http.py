@@ -115,6 +115,7 @@ def hold_idle(launch):
         before = server.memory_bytes()
         for _ in range(count):
             client = socket.create_connection(("127.0.0.1", server.port), timeout=10)
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if launch.parameters["tls"]:
                 client = tls.wrap_socket(client, server_hostname="localhost")
             clients.enter_context(client).sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")

@@ -144,7 +144,7 @@ struct options {
     std::chrono::milliseconds idle_timeout = std::chrono::minutes(2);
     /// The most time spent waiting for each 16 KiB of a request's body.
     std::chrono::milliseconds read_timeout = std::chrono::minutes(1);
-    /// The most time spent waiting to send each 256 KiB of a response.
+    /// A write fails once this long has passed with less than 256 KiB of it sent.
     std::chrono::milliseconds write_timeout = std::chrono::minutes(1);
 
     /// The request line and headers; more is answered with 431.

@@ -1,25 +1,30 @@
 // outbox.cpp: sending under the write timeout.
 #include "http/outbox.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 namespace gort::detail {
 namespace {
 
-/// Each piece has the whole timeout, so that it limits how slow a client may be and not how large a response.
-constexpr std::size_t piece_size = 256 * 1024;
+/// How much must go within the timeout, which so limits how slow a client may be and not how large a response.
+constexpr std::size_t quota = 256 * 1024;
 constexpr std::chrono::milliseconds longest_hold{1};
 
 }  // namespace
 
 std::error_code http_outbox::access::send(const context& ctx, std::string_view more) const {
-    while (!outbox_.failure_ && !(pending().empty() && more.empty())) {
-        const std::array<const_buffer, 2> parts{pending(), more.substr(0, piece_size)};
+    bool has_more = !outbox_.failure_ && !(pending().empty() && more.empty());
+    while (has_more) {
+        const std::array<const_buffer, 2> parts{pending(), more};
         outbox_.transport_->set_write_deadline(deadline_after(now(), outbox_.write_timeout_));
-        outbox_.transport_->write(ctx, std::span(parts).first(more.empty() ? 1 : 2), outbox_.failure_);
-        pending().clear();
-        more.remove_prefix(parts[1].size());
+        const std::size_t count =
+            outbox_.transport_->write(ctx, std::span(parts).first(more.empty() ? 1 : 2), outbox_.failure_);
+        more.remove_prefix(count - std::min(count, pending().size()));
+        pending().erase(0, count);
+        // Even with nothing left here, since TLS counts bytes that it has yet to send.
+        has_more = count >= quota && outbox_.failure_ == std::errc::timed_out && !ctx.err();
     }
     pending().clear();
     return outbox_.failure_;

@@ -61,7 +61,6 @@ std::error_code tls_session::shake_hands(const context& ctx) {
     while (true) {
         const bool is_done = feed([&](std::string_view& input) { return engine_.shake_hands(input); });
         collect_output();
-        if (is_done && engine_.ends_with_ticket()) return {};  // It can go with the first write.
         const std::error_code unsent = send(ctx);  // After a failure, this is the alert that tells the peer why.
         if (engine_.failure()) return engine_.failure();
         if (is_done || unsent) return unsent;
@@ -95,7 +94,7 @@ std::size_t tls_session::read(const context& ctx, patience how, mutable_buffer p
 /// Reading can give rise to an alert. If a write is under way or stuck, the alert goes with the next.
 void tls_session::send_replies() {
     const std::unique_lock turn(writer_turn_, std::try_to_lock);
-    if (!turn || unsent_.size() > batch_size) return;
+    if (!turn || !unsent_.empty()) return;
     with_engine([&](tls_engine&) { collect_output(); });
     std::error_code ignored;  // The writer will meet it.
     unsent_.erase(0, socket_.try_write(unsent_, ignored));
@@ -156,14 +155,10 @@ std::error_code tls_session::await_handshake_message(const context& ctx) {
 std::size_t tls_session::write(const context& ctx, std::span<const const_buffer> parts, std::error_code& error) {
     const auto turn = take_turn(writer_turn_, ctx, error);
     if (!turn) return 0;
+    error = said_goodbye_ ? std::make_error_code(std::errc::broken_pipe) : send(ctx);
+
     std::size_t left = 0;
     for (const const_buffer part : parts) left += part.size();
-    if (said_goodbye_) {
-        error = std::make_error_code(std::errc::broken_pipe);
-        return 0;
-    }
-    if (is_cut_short_) error = send(ctx);
-
     std::size_t count = 0;
     const auto put = [&](std::string_view plain) {
         if ((error = encrypt(ctx, plain))) return;
