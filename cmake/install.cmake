@@ -8,6 +8,7 @@ string(COMPARE EQUAL ${gort_library_type} STATIC_LIBRARY gort_is_static)
 
 install(TARGETS ${gort_libraries} EXPORT gort)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/gort TYPE INCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/tools/gort-gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/gort)
 install(EXPORT gort NAMESPACE gort:: FILE gort-targets.cmake DESTINATION ${gort_package_directory})
 configure_file(${CMAKE_CURRENT_LIST_DIR}/gort-config.cmake.in gort-config.cmake @ONLY)
 write_basic_package_version_file(gort-config-version.cmake COMPATIBILITY SameMinorVersion)

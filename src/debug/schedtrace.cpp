@@ -9,6 +9,7 @@
 
 #include <gort/debug.hpp>
 
+#include "debug/debugger_notes.hpp"
 #include "debug/failure_report.hpp"
 #include "debug/snapshot.hpp"
 #include "os/environment.hpp"
@@ -109,6 +110,7 @@ void* schedtrace_thread(void* home) {
 
 void start_inspection() noexcept {
     take_quit_signal();
+    write_debugger_notes();
     if (process_environment().schedtrace_milliseconds > 0) start_service_thread(schedtrace_thread, the_scheduler());
 }
 

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "os/errno_keeper.hpp"
+#include "os/signals.hpp"
 #include "os/text.hpp"
 #include "sched/inspection.hpp"
 
@@ -20,6 +21,14 @@ std::uintptr_t take_last_address(std::string_view& line) noexcept {
     std::from_chars(line.data() + start + 3, line.data() + line.size(), address, 16);
     line = line.substr(0, start);
     return address;
+}
+
+/// A section may be in the middle of a switch, where `current` and the stack do not belong together.
+bool is_on_own_stack(const thread_record& own) noexcept {
+    if (own.hold.depth() == 0) return true;
+    const stack* bound = current_stack();
+    if (own.interrupted == nullptr || bound == nullptr) return false;
+    return stack_pointer_of(own.interrupted) - reinterpret_cast<std::uintptr_t>(bound->base) < bound->size();
 }
 
 }  // namespace
@@ -101,8 +110,7 @@ bool stack_request::withdraw() noexcept {
 void answer_stack_request(thread_record& own) noexcept {
     stack_request* request = own.stack_wanted.exchange(nullptr);
     if (request == nullptr) return;
-    // A section may be in the middle of a switch, where `current` and the stack do not belong together.
-    request->is_answered = own.hold.depth() == 0 && sight_self(request->answer, &own, own.interrupted);
+    request->is_answered = is_on_own_stack(own) && sight_self(request->answer, &own, own.interrupted);
     request->is_over.store(true, std::memory_order_release);
 }
 

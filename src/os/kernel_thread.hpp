@@ -43,6 +43,8 @@ public:
     bool acknowledge_alarm(const siginfo_t& information) noexcept;
 
 private:
+    friend struct debugger_notes;
+
     static constexpr int no_timer = -1;
 
     std::atomic<pid_t> id_{0};

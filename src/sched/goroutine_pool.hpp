@@ -42,6 +42,8 @@ public:
     }
 
 private:
+    friend struct debugger_notes;
+
     static constexpr std::size_t slab_size = 2 << 20;  // One huge page.
 
     /// Lies at an address that is a multiple of its size. `lock_` guards it.

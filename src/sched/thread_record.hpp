@@ -161,6 +161,8 @@ public:
     }
 
 private:
+    friend struct debugger_notes;
+
     std::atomic<thread_record*> first_{nullptr};
     futex_lock lock_;
     thread_record* unused_ = nullptr;

@@ -167,6 +167,22 @@ int main(int /*argc*/, char** argv) {
                  });
              });
          }},
+        {"woken_by_descriptor",
+         [] {
+             auto ends = gort::pipe();
+             if (fork() == 0) {
+                 usleep(std::chrono::microseconds(a_while).count());
+                 _exit(0);
+             }
+             ends.writer.close();
+             gort::run([&] { gort::read_all(ends.reader); });
+         }},
+        {"woken_by_signal",
+         [] {
+             const gort::signal_set signals({SIGALRM});
+             ualarm(std::chrono::microseconds(a_while).count(), 0);
+             gort::run([&] { signals.chan().recv(); });
+         }},
         {"stand_still",
          [] {
              start_bystander();
