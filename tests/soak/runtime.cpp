@@ -1,0 +1,90 @@
+// runtime.cpp: deeds that strain, resize or inspect the runtime itself.
+#include <array>
+
+#include <gort/testing.hpp>
+
+#include "soak/deeds.hpp"
+
+namespace gort::test {
+namespace {
+
+/// For a deed that is costly or changes the whole process: one actor at a time does it, on one call in `odds`.
+deed rarely(const char* name, std::size_t odds, void (*perform)(actor&)) {
+    return {name, [=, lock = std::make_shared<mutex>()](actor& self) {
+                const std::unique_lock held(*lock, std::try_to_lock);
+                held&& self.below(odds) == 0 ? perform(self) : self.dawdle();
+            }};
+}
+
+void hog(actor& self) {
+    actor::spin_for(microseconds(10'000 + self.below(20'000)));
+}
+
+void resize(actor& self) {
+    const int wanted = 1 + static_cast<int>(self.below(8));
+    const int usual = set_max_procs(wanted);
+    sleep_for(microseconds(self.below(2000)));
+    require(set_max_procs(usual) == wanted, "the number of Ps is as it was set");
+}
+
+void burst(actor& self) {
+    const std::size_t count = self.below(500);
+    std::atomic<std::size_t> sum{0};
+    latch all_started(static_cast<std::ptrdiff_t>(count));
+    wait_group all;
+    for (std::size_t each = 0; each < count; ++each) {
+        all.go(options{.stack_size = each % 8 == 0 ? std::size_t{1} << 20 : 0}, [&, each] {
+            std::array<std::size_t, 1000> on_stack{};
+            on_stack.fill(each);
+            all_started.arrive_and_wait();
+            sum += on_stack[each];
+        });
+    }
+    all.wait();
+    require(sum == sum_below(count), "each goroutine's stack is its own");
+}
+
+void end_while_locked(actor& /*self*/) {
+    const auto lock_for_good = [] {
+        alignas(thread_lock) std::array<std::byte, sizeof(thread_lock)> never_destroyed{};
+        new (never_destroyed.data()) thread_lock;
+        yield();
+        return 1;
+    };
+    require(gort::run(lock_for_good) == 1, "a goroutine that takes its thread with it gives its result");
+}
+
+void inspect(actor& /*self*/) {
+    const chan<void> started;
+    const chan<void> released;
+    go(options{.name = "witness"}, [=] {
+        started.send();
+        released.recv();
+    });
+    started.recv();
+    require(debug::dump().find("witness") != std::string::npos, "a dump shows a live goroutine");
+    require(debug::stats().threads > 0, "the statistics count the threads");
+    released.close();
+}
+
+void skip_time(actor& self) {
+    const std::size_t sleepers = 1 + self.below(8);
+    const auto elapsed = testing::virtual_time([sleepers] {
+        const auto start = now();
+        wait_group all;
+        for (std::size_t each = 1; each <= sleepers; ++each) all.go([each] { sleep_for(std::chrono::hours(each)); });
+        all.wait();
+        return now() - start;
+    });
+    require(elapsed == std::chrono::hours(sleepers), "virtual time is exact");
+}
+
+}  // namespace
+
+std::vector<deed> runtime_deeds() {
+    return {rarely("hog", 16, hog),         rarely("resize", 16, resize),
+            rarely("burst", 16, burst),     rarely("end_while_locked", 8, end_while_locked),
+            rarely("inspect", 16, inspect), {"skip_time", skip_time}};
+}
+
+}  // namespace gort::test
