@@ -202,6 +202,17 @@ TEST(server, a_slow_handler_meets_no_timeout) {
     EXPECT_THAT(web.ask(post("Content-Length: 20000\r\n\r\n" + std::string(20'000, 'a'))), EndsWith("a\r\n0\r\n\r\n"));
 }
 
+TEST(server, a_response_that_makes_progress_may_outlast_the_write_timeout) {
+    const std::string body(12 << 20, 'x');
+    const site web([&](request&, response& out) { out.write(body); }, {.write_timeout = 2s});
+    const auto client = web.send(get("/", "Connection: close\r\n"));
+    read_through(client, "\r\n\r\nc00000\r\n");
+    std::string start(1 << 20, '\0');
+    gort::read_full(client, start);
+    gort::sleep_for(2100ms);
+    EXPECT_TRUE(start + gort::read_all(client) == body + "\r\n0\r\n\r\n");
+}
+
 TEST_PROCS(server, reset_half_closed_and_stalled_peers_leak_nothing) {
     const gort::chan<std::error_code> write_failures(2);
     const site web(
