@@ -25,6 +25,8 @@ concept is_case_or_channel = is_select_case<Argument> || is_channel<Argument>;
 template <class Handle>
 using value_of_channel = typename std::remove_cvref_t<Handle>::value_type;
 
+struct selector_access;
+
 }  // namespace detail
 
 /// A case that receives. `handler` takes a `std::optional<T>` (a `bool` for `chan<void>`), which is empty if the
@@ -136,6 +138,8 @@ public:
     std::size_t wait(const context& ctx);
 
 private:
+    friend detail::selector_access;
+
     class entry {
     public:
         virtual ~entry() = default;
@@ -201,6 +205,13 @@ private:
     std::vector<detail::select_slot> slots_;
     std::optional<std::size_t> default_index_;
     std::size_t size_ = 0;
+};
+
+/// The two halves of a selector's wait, around its operation. `ctx` may be null.
+struct detail::selector_access {
+    static select_operation begin(selector& cases, const context* ctx);
+    static std::size_t finish(selector& cases, const context* ctx, const select_operation& operation,
+                              wait_outcome outcome);
 };
 
 }  // namespace gort

@@ -8,6 +8,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "co/task_trace.hpp"
 #include "sched/runtime_lock.hpp"
 #include "sched/scheduler.hpp"
 #include "sched/section.hpp"
@@ -27,12 +28,6 @@ std::string_view bytes_of(std::span<const std::uintptr_t> addresses) noexcept {
     return {reinterpret_cast<const char*>(addresses.data()), addresses.size_bytes()};
 }
 
-/// The frames of a goroutine that holds no stack. It may be resumed or end meanwhile; the caller finds that out.
-void trace_stackless(stack_trace& trace, const goroutine& /*record*/) noexcept {
-    trace.size = 0;
-    trace.elided = 0;
-}
-
 /// False if it is on a thread, or was resumed meanwhile.
 bool sight_parked(sighting& seen, stack_trace& second_walk, const goroutine& record) noexcept {
     seen.id = record.id.load(std::memory_order_acquire);
@@ -46,18 +41,19 @@ bool sight_parked(sighting& seen, stack_trace& second_walk, const goroutine& rec
                record.state.load(std::memory_order_acquire) == seen.reason &&
                record.id.load(std::memory_order_relaxed) == seen.id;
     };
-    if (context == needs_stack()) {
-        seen.where = whereabouts::stackless;
-        trace_stackless(seen.trace, record);
-        return is_unchanged();
-    }
+    const bool is_stackless = context == needs_stack();
     const stack* bound = peek(record.bound_stack);
-    if (bound == nullptr) return false;
-    seen.where = whereabouts::parked;
-    trace_parked(seen.trace, context, *bound);
+    if (!is_stackless && bound == nullptr) return false;
+    seen.where = is_stackless ? whereabouts::stackless : whereabouts::parked;
+    const auto walk = [&](stack_trace& trace) {
+        if (is_stackless) return trace_tasks(trace, record);
+        trace_parked(trace, context, *bound);
+        append_awaiting_tasks(trace, record);
+    };
+    walk(seen.trace);
     if (!is_unchanged()) return false;
     // It may have run, and parked at the same depth again.
-    trace_parked(second_walk, context, *bound);
+    walk(second_walk);
     return is_unchanged() && bytes_of(seen.trace.addresses()) == bytes_of(second_walk.addresses());
 }
 
@@ -73,6 +69,7 @@ public:
             result_.goroutines_.push_back(
                 {.trace = intern(seen_.trace), .plain_thread = gettid(), .where = seen_.where});
         } else {
+            append_awaiting_tasks(seen_.trace, *own_->current);
             add(*own_->current, seen_, own_->is_worker ? 0 : own_->kernel.id());
         }
     }

@@ -6,6 +6,8 @@
 #include <chrono>
 #include <mutex>
 
+#include <gort/co/io.hpp>
+
 #include "http/server_state.hpp"
 
 namespace gort::detail {
@@ -26,12 +28,12 @@ http_connection::http_connection(http_server_state& server, net::conn socket)
       wait_deadline_(deadline_after(accepted_, server.options().header_timeout)),
       transport_(std::move(socket)) {}
 
-void http_connection::run() noexcept {
+co::task<void> http_connection::run() {
     begin_wait();
-    do {
-        std::error_code seen_again_by_the_read;
-        transport_.socket().wait_readable(seen_again_by_the_read);
-    } while (serve_input());
+    std::error_code seen_again_by_the_read;
+    for (bool is_open = true; is_open; is_open = serve_input()) {
+        co_await co::wait_readable(transport_.socket(), seen_again_by_the_read);
+    }
 }
 
 /// False once the connection has ended.

@@ -1,12 +1,13 @@
 // connection.hpp: one client's connection, from its accept to its close.
 //
-// Its goroutine alternates between waiting for the socket and `serve_input`. Nothing lives on the stack, and no buffer
-// is held, from one call of that to the next.
+// Its goroutine alternates between waiting for the socket and `serve_input`. It holds neither a stack nor a buffer
+// from one call of that to the next.
 //
 // Invariant: the server ends a wait by moving the read deadline, and does so only while no request has
 // begun. The goroutine sets its own deadline before it says that it waits.
 #pragma once
 
+#include <gort/co/task.hpp>
 #include <gort/mutex.hpp>
 #include <gort/net.hpp>
 #include <gort/wait_group.hpp>
@@ -21,7 +22,7 @@ public:
     http_connection(http_server_state& server, net::conn socket);
 
     /// The whole life of the connection. Afterwards it is closed, and no goroutine uses it.
-    void run() noexcept;
+    co::task<void> run();
 
     /// For any goroutine: ends the connection unless a request is under way, and ends it whatever it is doing.
     void stop_waiting();

@@ -97,16 +97,18 @@ std::error_code http_server_state::accept_all(const net::listener& listener) {
     }
 }
 
+co::task<void> http_server_state::attend(std::list<http_connection>::iterator place, co::task<void> life) {
+    co_await life;
+    std::list<http_connection> ended;  // Freed after the lock is dropped.
+    const std::lock_guard leaving(lock_);
+    ended.splice(ended.end(), connections_, place);
+}
+
 void http_server_state::start(net::conn socket) {
     const std::lock_guard held(lock_);
     const auto place = connections_.emplace(connections_.end(), *this, std::move(socket));
     try {
-        goroutines_.go({.stack_size = options_.stack_size}, [this, place] {
-            place->run();
-            std::list<http_connection> ended;  // Freed after the lock is dropped.
-            const std::lock_guard leaving(lock_);
-            ended.splice(ended.end(), connections_, place);
-        });
+        goroutines_.go({.stack_size = options_.stack_size}, attend(place, place->run()));
     } catch (...) {
         connections_.erase(place);
         throw;

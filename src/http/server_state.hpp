@@ -48,6 +48,7 @@ public:
 private:
     std::error_code accept_all(const net::listener& listener);
     void start(net::conn socket);
+    co::task<void> attend(std::list<http_connection>::iterator place, co::task<void> life);
     void stop_accepting();
 
     const http::handler handler_;

@@ -1,6 +1,8 @@
 // dial.cpp: connecting to one address, to each of several in turn, and to two families at once (RFC 6555).
 //
 // Invariant: when `dial` returns, every attempt has ended, and every socket but the one returned is closed.
+#include "io/dial.hpp"
+
 #include <algorithm>
 #include <span>
 
@@ -18,50 +20,14 @@ constexpr std::chrono::milliseconds head_start(300);
 constexpr std::chrono::seconds shortest_attempt(2);
 constexpr int self_connect_retries = 2;
 
-/// Asks again with connect(2) itself, which says how a pending one has ended. On loopback that needs no wait.
-class connect_operation final : public io_operation {
-public:
-    connect_operation(descriptor_ref socket, const context& ctx, const net::address& peer) noexcept
-        : io_operation(socket, io_lane::write, &ctx), peer_(net_access::to_kernel(peer)) {}
-
-private:
-    progress try_call(int number, readiness /*known*/) noexcept override {
-        while (connect(number, reinterpret_cast<const sockaddr*>(peer_.storage), peer_.size) < 0) {
-            if (errno == EISCONN) break;
-            if (errno == EALREADY) return progress::blocked;
-            if (errno == EINPROGRESS || errno == EINTR) continue;
-            // A Unix listener's backlog is full. No event will say that it has room.
-            if (errno == EAGAIN) keep_trying();
-            return fail(errno);
-        }
-        return progress::done;
-    }
-
-    socket_address peer_;
-};
-
-struct dialled {
-    std::error_code failure;
-    net::conn connection;
-};
-
 struct dialer {
     network over;
     std::string_view name;
 
     dialled connect_to(const context& ctx, const net::address& peer) const {
-        for (int tries = 0; tries <= self_connect_retries; ++tries) {
-            net::conn made;
-            if (const std::error_code failure = open_socket(made, over, family_of(peer), name)) return {failure};
-            connect_operation operation(io_access::ref(made), ctx, peer);
-            operation.complete();
-            if (operation.error()) return {operation.error()};
-            net_access::local(made) = bound_address(made.native_handle());
-            net_access::remote(made) = peer;
-            // With nobody listening, the kernel may pick the very port that was dialled, and connect it to itself.
-            if (!over.is_tcp() || made.local_addr() != peer) return {{}, std::move(made)};
-        }
-        return {system_error_code(ECONNREFUSED)};
+        connection_attempt attempt(&ctx, over, name, peer);
+        while (io_operation* operation = attempt.next()) operation->complete();
+        return std::move(attempt.result);
     }
 
     /// Shares the time that is left among the addresses that are left. The first failure says the most.
@@ -123,13 +89,45 @@ void aim_wildcard_at_loopback(endpoints& found) {
     for (net::address& each : found.addresses) net_access::set_port(each, wildcard.port());
 }
 
-dialled find_and_connect(io_call call, std::string_view network_name, std::string_view where) {
-    endpoints found;
-    if (const std::error_code failure = find_endpoints(call, network_name, where, found)) return {failure};
-    aim_wildcard_at_loopback(found);
+}  // namespace
+
+io_operation::progress connect_operation::try_call(int number, readiness /*known*/) noexcept {
+    while (connect(number, reinterpret_cast<const sockaddr*>(peer_.storage), peer_.size) < 0) {
+        if (errno == EISCONN) break;
+        if (errno == EALREADY) return progress::blocked;
+        if (errno == EINPROGRESS || errno == EINTR) continue;
+        // A Unix listener's backlog is full. No event will say that it has room.
+        if (errno == EAGAIN) keep_trying();
+        return fail(errno);
+    }
+    return progress::done;
+}
+
+io_operation* connection_attempt::next() {
+    net::conn& made = result.connection;
+    if (operation_) result.failure = operation_->error();
+    if (operation_ && !result.failure) {
+        net_access::local(made) = bound_address(made.native_handle());
+        net_access::remote(made) = peer_;
+        // With nobody listening, the kernel may pick the very port that was dialled, and connect it to itself.
+        if (!over_.is_tcp() || made.local_addr() != peer_) return nullptr;
+        if (++tries_ > self_connect_retries) result.failure = system_error_code(ECONNREFUSED);
+    }
+    made = {};
+    if (!result.failure) result.failure = open_socket(made, over_, family_of(peer_), name_);
+    return result.failure ? nullptr : &operation_.emplace(io_access::ref(made), ctx_, peer_);
+}
+
+std::error_code find_peers(io_call call, std::string_view network_name, std::string_view where, endpoints& found) {
+    const std::error_code failure = find_endpoints(call, network_name, where, found);
+    if (!failure) aim_wildcard_at_loopback(found);
+    return failure;
+}
+
+dialled connect_to_any(const context* limit, const endpoints& found, std::string_view name) {
     const context unlimited;
-    const context& ctx = call.ctx != nullptr ? *call.ctx : unlimited;
-    const dialer to{found.over, where};
+    const context& ctx = limit != nullptr ? *limit : unlimited;
+    const dialer to{found.over, name};
     if (!found.over.is_tcp() || found.addresses.size() == 1) return to.connect_in_turn(ctx, found.addresses);
 
     const int leading_family = family_of(found.addresses.front());
@@ -141,10 +139,10 @@ dialled find_and_connect(io_call call, std::string_view network_name, std::strin
     return followers.empty() ? to.connect_in_turn(ctx, leaders) : to.race(ctx, leaders, followers);
 }
 
-}  // namespace
-
 net::conn dial(io_call call, std::string_view network, std::string_view address) {
-    dialled result = find_and_connect(call, network, address);
+    endpoints found;
+    dialled result{find_peers(call, network, address, found)};
+    if (!result.failure) result = connect_to_any(call.ctx, found, address);
     report_for(call, result.failure, "dial", network, address);
     return std::move(result.connection);
 }

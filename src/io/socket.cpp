@@ -63,6 +63,17 @@ net::address bound_address(int number) {
     return net_access::from_kernel(raw);
 }
 
+net::datagram datagram_of(std::size_t size, const socket_address& sender, error_out error) {
+    return error.failed() ? net::datagram{} : net::datagram{size, net_access::from_kernel(sender)};
+}
+
+std::size_t report_sending(const io_object& socket, const io_operation& operation, const net::address& to,
+                           error_out error) {
+    error.report(operation.error(),
+                 [&] { return io_access::sentence(socket, "write") + "->" + printable(to.to_string()); });
+    return operation.count();
+}
+
 template <class Base>
 void socket_base<Base>::set_option(int level, int name, int value, error_out error) const {
     call_directly(*this, "set an option of", error,
@@ -131,16 +142,14 @@ datagram packet_conn::receive(detail::io_call call, mutable_buffer buffer) const
     detail::socket_address sender;
     const std::size_t size = io_access::perform(
         *this, "read", detail::read_operation(io_access::ref(*this), call.ctx, buffer, &sender), call.error);
-    return call.error.failed() ? datagram{} : datagram{size, net_access::from_kernel(sender)};
+    return detail::datagram_of(size, sender, call.error);
 }
 
 std::size_t packet_conn::send(detail::io_call call, const_buffer data, const address& to) const {
     const detail::socket_address receiver = net_access::to_kernel(to, local_addr().is_ipv6());
     detail::write_operation operation(io_access::ref(*this), call.ctx, data, {}, &receiver);
     operation.complete();
-    call.error.report(operation.error(),
-                      [&] { return io_access::sentence(*this, "write") + "->" + detail::printable(to.to_string()); });
-    return operation.count();
+    return detail::report_sending(*this, operation, to, call.error);
 }
 
 }  // namespace net

@@ -17,6 +17,7 @@
 namespace gort::detail {
 
 class bubble;
+struct task_frame;
 struct thread_record;
 
 /// What few goroutines have. Their own code allocates and frees it, outside any section.
@@ -65,6 +66,7 @@ struct alignas(64) goroutine {
     std::atomic<std::uint64_t> parent_id{0};
     std::atomic<const void*> creation_site{nullptr};
     alignas(inline_body_alignment) std::byte body[inline_body_size];
+    std::atomic<task_frame*> innermost_task{nullptr};  ///< While its body runs coroutines. Only it writes this.
     std::atomic<goroutine_extras*> extras{nullptr};
     lock_word extras_lock;  ///< Held, as shared, to take `extras` away, and by other threads to read the name.
     /// Only for a member of a bubble. Its wait on channels or on a lock says here whether it counts as durable.

@@ -77,7 +77,8 @@ bool block_thread(section& inside, const goroutine& self, nanoseconds deadline) 
     return is_woken;
 }
 
-/// What a goroutine does between enlisting and leaving, whether it keeps its stack or not.
+}  // namespace
+
 void announce_park(section& inside, goroutine& self, activity reason) noexcept {
     if (inside.thread().hold.depth() != 1) {
         fatal("a gort call blocked inside a move constructor or a destructor that gort was running");
@@ -88,8 +89,6 @@ void announce_park(section& inside, goroutine& self, activity reason) noexcept {
     if (self.home != nullptr) self.home->parked(inside, self, reason);
     if (probe* watching = active_probe()) watching->parking(inside, self, reason);
 }
-
-}  // namespace
 
 void wake_slowly(section& inside, goroutine& claimed) noexcept {
     if (!mark_runnable(inside, claimed)) return;
@@ -238,15 +237,11 @@ struct waiter {
     }
 
     /// As `run`, for a coroutine, which leaves its stack unless something of the thread's is tied to it.
-    static wait_outcome run_until_suspended(wait_operation& operation, section& inside) {
+    [[gnu::always_inline]] static wait_outcome run_until_suspended(wait_operation& operation, section& inside) {
         for (;;) {
             wait_outcome outcome = enlist(operation, inside);
             if (outcome == wait_outcome::pending) {
-                if (inside.self().sleeping_thread == nullptr && inside.thread().exceptions->is_empty()) {
-                    announce_park(inside, inside.self(), operation.reason_);
-                    inside.leave_open();
-                    return outcome;
-                }
+                if (try_suspend(inside, inside.self(), operation.reason_)) return outcome;
                 outcome = await(operation, inside);
             }
             if (outcome != wait_outcome::retry) return outcome;

@@ -139,4 +139,22 @@ bool park_slowly(section& inside, goroutine& self, activity reason, nanoseconds 
     return true;
 }
 
+/// What a goroutine does between enlisting and leaving, whether it keeps its stack or not.
+void announce_park(section& inside, goroutine& self, activity reason) noexcept;
+
+/// In place of `park`, for a coroutine. True if its step must now suspend: see wait_operation::start. False if it is
+/// tied to its thread, and has to `park` after all.
+[[gnu::always_inline]] inline bool try_suspend(section& inside, goroutine& self, activity reason) noexcept {
+    if (self.sleeping_thread != nullptr) [[unlikely]]
+        return false;
+    const processor* own = inside.held();
+    if (own == nullptr || self.home != nullptr || active_probe() != nullptr) [[unlikely]] {
+        announce_park(inside, self, reason);
+    } else {
+        self.waiting_since.store(own->seconds, std::memory_order_relaxed);
+    }
+    inside.leave_open();
+    return true;
+}
+
 }  // namespace gort::detail

@@ -26,7 +26,31 @@ class floating_point_mode {
 public:
     static floating_point_mode current() noexcept {
         floating_point_mode mode;
+#if defined(__x86_64__)
+        asm volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(mode.words_.__mxcsr), "=m"(mode.words_.__control_word));
+#else
         fegetmode(&mode.words_);
+#endif
+        return mode;
+    }
+
+    /// As a number, which is the same for equal modes.
+    std::uint32_t packed() const noexcept {
+#if defined(__x86_64__)
+        constexpr std::uint32_t control_bits = 0xffc0;  // The rest are status flags.
+        return std::uint32_t{words_.__control_word} << 16 | (words_.__mxcsr & control_bits);
+#else
+        return words_;
+#endif
+    }
+    static floating_point_mode unpack(std::uint32_t packed) noexcept {
+        floating_point_mode mode;
+#if defined(__x86_64__)
+        mode.words_.__control_word = static_cast<std::uint16_t>(packed >> 16);
+        mode.words_.__mxcsr = packed & 0xffff;
+#else
+        mode.words_ = packed;
+#endif
         return mode;
     }
 

@@ -41,11 +41,6 @@ void dispose_of_channel(channel_core* channel) noexcept {
     }
 }
 
-constexpr activity reason_for(const channel_core* channel, direction way) noexcept {
-    if (channel == nullptr) return way == direction::send ? activity::chan_send_nil : activity::chan_receive_nil;
-    return way == direction::send ? activity::chan_send : activity::chan_receive;
-}
-
 [[gnu::noinline]] wait_outcome transfer_in_general(channel_core* channel, direction way, void* value) {
     return channel_operation(channel, way, value).run();
 }
@@ -191,14 +186,7 @@ taken_word channel_take_word(channel_core& channel) noexcept {
         const activity reason = reason_for(channel, way);
         section inside(section::entry::may_switch);
         wait_node node;
-        {
-            locked_channel locked(inside, *channel);
-            outcome = locked.attempt(way, value);
-            if (outcome == wait_outcome::pending) {
-                push_back(waiters_for(*channel, way), prepare_node(node, begin_wait(inside, reason), value, false));
-                note_wait_on(*channel, inside.self());
-            }
-        }
+        outcome = transfer_or_enlist(inside, *channel, way, value, node);
         if (outcome == wait_outcome::pending) {
             park(inside, inside.self(), reason);
             outcome = node.outcome;

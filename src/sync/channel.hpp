@@ -220,6 +220,24 @@ private:
     channel_core& channel_;
 };
 
+constexpr activity reason_for(const channel_core* channel, direction way) noexcept {
+    if (channel == nullptr) return way == direction::send ? activity::chan_send_nil : activity::chan_receive_nil;
+    return way == direction::send ? activity::chan_send : activity::chan_receive;
+}
+
+/// The attempt of a send or a receive that has no limits. If it is `pending`, the caller is enlisted with `node`.
+[[gnu::always_inline]] inline wait_outcome transfer_or_enlist(section& inside, channel_core& channel, direction way,
+                                                              void* value, wait_node& node) {
+    locked_channel locked(inside, channel);
+    const wait_outcome outcome = locked.attempt(way, value);
+    if (outcome == wait_outcome::pending) {
+        goroutine& self = begin_wait(inside, reason_for(&channel, way));
+        push_back(waiters_for(channel, way), prepare_node(node, self, value, false));
+        note_wait_on(channel, self);
+    }
+    return outcome;
+}
+
 /// The channel's state as of some moment during the call.
 [[gnu::always_inline]] inline std::uint32_t look_at(section& inside, channel_core& channel) noexcept {
     const std::uint32_t state = read_unlocked(channel.lock);

@@ -48,18 +48,25 @@ std::size_t selector::wait(const context& ctx) {
 }
 
 std::size_t selector::wait(const context* ctx) {
-    slots_.resize(entries_.size());
-    detail::select_fallback fallback;
-    for (std::size_t index = 0; index < entries_.size(); ++index) {
-        slots_[index].channel = nullptr;
-        if (entries_[index] != nullptr) entries_[index]->describe(slots_[index], fallback, index);
+    detail::select_operation operation = detail::selector_access::begin(*this, ctx);
+    return detail::selector_access::finish(*this, ctx, operation, operation.run());
+}
+
+detail::select_operation detail::selector_access::begin(selector& cases, const context* ctx) {
+    cases.slots_.resize(cases.entries_.size());
+    select_fallback fallback;
+    for (std::size_t index = 0; index < cases.entries_.size(); ++index) {
+        cases.slots_[index].channel = nullptr;
+        if (cases.entries_[index] != nullptr) cases.entries_[index]->describe(cases.slots_[index], fallback, index);
     }
-    detail::select_operation operation(slots_, fallback,
-                                       ctx != nullptr ? detail::limited_by(*ctx) : detail::wait_limits{});
-    const detail::wait_outcome outcome = operation.run();
-    const std::size_t chosen = operation.chosen(ctx != nullptr ? detail::unless_canceled(*ctx, outcome) : outcome);
-    const std::shared_ptr<entry> winner = entries_[chosen];
-    if (winner->is_single_use()) remove(chosen);
+    return {cases.slots_, fallback, ctx != nullptr ? limited_by(*ctx) : wait_limits{}};
+}
+
+std::size_t detail::selector_access::finish(selector& cases, const context* ctx, const select_operation& operation,
+                                            wait_outcome outcome) {
+    const std::size_t chosen = operation.chosen(ctx != nullptr ? unless_canceled(*ctx, outcome) : outcome);
+    const std::shared_ptr<selector::entry> winner = cases.entries_[chosen];
+    if (winner->is_single_use()) cases.remove(chosen);
     winner->finish();
     return chosen;
 }

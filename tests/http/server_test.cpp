@@ -133,6 +133,20 @@ TEST_PROCS(server, shutdown_closes_what_is_idle_and_waits_for_the_rest) {
     stopped.get();
 }
 
+TEST(server, idle_connections_hold_no_stacks) {
+    constexpr std::size_t stack_size = 64 << 20;  // No other test leaves such stacks warm.
+    const site web(echo, {.stack_size = stack_size});
+    const std::size_t before = gort::debug::stats().stack_bytes;
+    std::vector<gort::net::conn> idle(200);
+    for (gort::net::conn& client : idle) {
+        client = web.send(get("/a"));
+        read_through(client, "/a ");
+    }
+    EXPECT_LT(gort::debug::stats().stack_bytes, before + (idle.size() / 4 * stack_size));
+    idle.front().write(get("/b"));
+    EXPECT_THAT(read_through(idle.front(), "/b "), EndsWith("/b "));
+}
+
 TEST_PROCS(server, stopping_under_load_never_hangs_nor_cuts_a_response) {
     for (int round = 0; round < 10; ++round) {
         const site web;

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <new>
 #include <optional>
 #include <type_traits>
@@ -120,14 +121,29 @@ struct taken_word {
 bool channel_put_word(channel_core& channel, std::uint64_t word) noexcept;
 taken_word channel_take_word(channel_core& channel) noexcept;
 
+/// These two are false, and change nothing, if that way is not open.
+template <class Element>
+[[gnu::always_inline]] inline bool send_word(channel_core* channel, const Element& value) noexcept {
+    std::uint64_t word = 0;
+    std::memcpy(&word, std::addressof(value), sizeof(Element));
+    return channel != nullptr && channel->capacity > 2 && channel_put_word(*channel, word);
+}
+
+template <class Element>
+[[gnu::always_inline]] inline bool receive_word(channel_core* channel, std::optional<Element>& empty) noexcept {
+    const taken_word taken = channel != nullptr && channel->capacity > 2 ? channel_take_word(*channel) : taken_word{};
+    if (!taken.is_there) return false;
+    std::array<std::byte, sizeof(Element)> bytes;
+    std::memcpy(bytes.data(), &taken.word, sizeof(Element));
+    empty.emplace(std::bit_cast<Element>(bytes));
+    return true;
+}
+
 /// channel_send, by the shortest way for the element's type.
 template <class Element>
 [[gnu::always_inline]] inline void send_element(channel_core* channel, Element* value) {
     if constexpr (fits_in_word<Element>) {
-        std::uint64_t word = 0;
-        std::memcpy(&word, value, sizeof(Element));
-        if (channel != nullptr && channel->capacity > 2 && channel_put_word(*channel, word)) return;
-        channel_transfer(channel, value, direction::send);
+        if (!send_word(channel, *value)) channel_transfer(channel, value, direction::send);
     } else {
         channel_send(channel, value);
     }
@@ -137,12 +153,7 @@ template <class Element>
 template <class Element>
 [[gnu::always_inline]] inline void receive_element(channel_core* channel, std::optional<Element>& empty) {
     if constexpr (fits_in_word<Element>) {
-        const taken_word taken =
-            channel != nullptr && channel->capacity > 2 ? channel_take_word(*channel) : taken_word{};
-        if (!taken.is_there) return channel_transfer(channel, &empty, direction::receive);
-        std::array<std::byte, sizeof(Element)> bytes;
-        std::memcpy(bytes.data(), &taken.word, sizeof(Element));
-        empty.emplace(std::bit_cast<Element>(bytes));
+        if (!receive_word(channel, empty)) channel_transfer(channel, &empty, direction::receive);
     } else {
         channel_receive(channel, &empty);
     }

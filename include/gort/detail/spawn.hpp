@@ -45,7 +45,7 @@ enum class step_result {
 };
 
 /// A body of up to this size lies in the goroutine's pooled record.
-inline constexpr std::size_t inline_body_size = 80;
+inline constexpr std::size_t inline_body_size = 72;
 inline constexpr std::size_t inline_body_alignment = 16;
 
 struct body_operations {

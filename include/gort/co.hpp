@@ -1,0 +1,13 @@
+// co.hpp: goroutines that hold no stack while they wait. docs/coroutines.md says when to use them.
+//
+// A call `x.f(ctx, arguments...)` that parks is spelt `co_await co::f(ctx, x, arguments...)` here. It returns and
+// throws the same, and gives up the stack while it waits. It borrows its arguments, so it has to be awaited in the
+// expression that makes it.
+#pragma once
+
+#include <gort/co/chan.hpp>
+#include <gort/co/io.hpp>
+#include <gort/co/sync.hpp>
+#include <gort/co/task.hpp>
+#include <gort/co/time.hpp>
+#include <gort/gort.hpp>

@@ -1,0 +1,92 @@
+// awaiter.cpp: the steps of a coroutine's waits.
+//
+// Each `start` is never inlined, for its return address tells a dump where the coroutine waits.
+// Invariant: one that returns true has left a section open, which the goroutine's step passes to the scheduler.
+#include <gort/detail/awaiter.hpp>
+
+#include <gort/co/chan.hpp>
+#include <gort/co/time.hpp>
+#include <gort/detail/io_operation.hpp>
+#include <gort/goroutine.hpp>
+
+#include "sync/channel.hpp"
+
+namespace gort::detail {
+
+inline bool stepped_wait::must_suspend(wait_outcome outcome) {
+    while (outcome != wait_outcome::pending) {
+        outcome_ = outcome;
+        if (!is_io_ || static_cast<io_operation*>(operation_)->advance(outcome)) return false;
+        outcome = operation_->start();
+    }
+    return true;
+}
+
+[[gnu::noinline]] bool stepped_wait::start(task_frame& frame, wait_operation& operation) {
+    frame.site = __builtin_return_address(0);
+    operation_ = &operation;
+    if (!must_suspend(operation.start())) return false;
+    frame.wait = this;
+    return true;
+}
+
+bool stepped_wait::resume() noexcept {
+    try {
+        return must_suspend(operation_->resume());
+    } catch (...) {
+        failure_ = std::current_exception();
+        return false;
+    }
+}
+
+[[gnu::noinline]] bool plain_transfer::start(task_frame& frame) {
+    const activity reason = reason_for(channel_, way_);
+    section inside(section::entry::may_switch);
+    if (channel_ == nullptr) [[unlikely]] {
+        begin_wait(inside, reason);
+    } else if (const wait_outcome outcome = transfer_or_enlist(inside, *channel_, way_, node_.value, node_);
+               outcome != wait_outcome::pending) {
+        node_.outcome = outcome;
+        return false;
+    }
+    frame.site = __builtin_return_address(0);
+    if (try_suspend(inside, inside.self(), reason)) [[likely]] {
+        is_watched_ = active_probe() != nullptr;
+        return true;
+    }
+    park(inside, inside.self(), reason);
+    return false;
+}
+
+void plain_transfer::conclude() {
+    if (probe* watching = is_watched_ ? active_probe() : nullptr) {
+        section inside(section::entry::at_once);
+        watching->unparked(inside, inside.self(), reason_for(channel_, way_));
+    }
+    // Only after a move has thrown, so it is not worth giving the stack up again.
+    if (node_.outcome == wait_outcome::retry) return channel_transfer(channel_, node_.value, way_);
+    if (node_.outcome == wait_outcome::closed && way_ == direction::send) throw_send_on_closed_channel();
+}
+
+[[gnu::noinline]] bool yield_awaiter::start(task_frame& frame) {
+    frame.site = __builtin_return_address(0);
+    {
+        section inside(section::entry::may_switch);
+        processor* own = inside.held();
+        if (own != nullptr && own->has_work() && !inside.thread().must_stay()) {
+            own->push_woken(inside.self(), inside.mode());
+            inside.leave_open();
+            return true;
+        }
+    }
+    yield();  // It is alone on its P, and so at worst keeps one stack.
+    return false;
+}
+
+co::task<std::size_t> await_selector(const context* ctx, selector& cases) {
+    select_operation operation = selector_access::begin(cases, ctx);
+    const wait_outcome outcome = co_await outcome_of(operation);
+    co_return selector_access::finish(cases, ctx, operation, outcome);
+}
+
+}  // namespace gort::detail

@@ -1,0 +1,83 @@
+// task.cpp: the loop that runs a goroutine's coroutines, and the disposal of those that never ran.
+#include <gort/co/task.hpp>
+
+#include <stdexcept>
+
+#include <gort/thread.hpp>
+
+#include "sched/scheduler.hpp"
+#include "sched/thread_record.hpp"
+#include "stack/context_switch.hpp"
+
+namespace gort::detail {
+
+[[gnu::noinline]] void task_frame::call(task_frame& awaited) noexcept {
+    site = __builtin_return_address(0);
+    callee = &awaited;
+    awaited.caller = this;
+}
+
+/// The wait has left a section open, so the thread cannot change.
+[[gnu::always_inline]] inline step_result task_runner::suspend() noexcept {
+    errno_ = *this_thread().errno_location;
+    floating_point_mode_ = floating_point_mode::current().packed();
+    return step_result::suspended;
+}
+
+[[gnu::always_inline]] inline step_result task_runner::run(goroutine& self, task_frame* innermost) {
+    for (;;) {
+        innermost->handle.resume();
+        if (innermost->handle.done()) {
+            innermost = static_cast<task_frame*>(innermost->caller);
+        } else if (innermost->callee != nullptr) {
+            innermost = std::exchange(innermost->callee, nullptr);
+        } else {
+            return suspend();
+        }
+        self.innermost_task.store(innermost, std::memory_order_relaxed);
+        if (innermost == nullptr) return step_result::finished;
+    }
+}
+
+step_result task_runner::start(task_frame& outermost) {
+    goroutine& self = *this_thread().current;
+    self.innermost_task.store(&outermost, std::memory_order_relaxed);
+    return run(self, &outermost);
+}
+
+step_result task_runner::resume() {
+    const thread_record& thread = this_thread();
+    *thread.errno_location = errno_;
+    // Every step begins in the initial mode.
+    if (floating_point_mode_ != thread.home->initial_floating_point_mode.packed()) [[unlikely]]
+        floating_point_mode::unpack(floating_point_mode_).apply();
+    goroutine& self = *thread.current;
+    task_frame* innermost = self.innermost_task.load(std::memory_order_relaxed);
+    if (innermost->wait != nullptr) {
+        if (innermost->wait->resume()) return suspend();
+        innermost->wait = nullptr;
+    }
+    return run(self, innermost);
+}
+
+void discard_unstarted(task_frame& frame) noexcept {
+    // Past this depth a frame waits for the outermost call, and so outlives the frame that owned it.
+    constexpr int deepest = 16;
+    static thread_local int depth = 0;
+    static thread_local task_frame* put_off = nullptr;
+    const thread_lock pin;  // A destructor may park.
+    if (depth == deepest) {
+        frame.callee = std::exchange(put_off, &frame);
+        return;
+    }
+    ++depth;
+    frame.handle.destroy();
+    while (depth == 1 && put_off != nullptr) std::exchange(put_off, put_off->callee)->handle.destroy();
+    --depth;
+}
+
+void throw_empty_task() {
+    throw std::logic_error("gort::co::task: the task is empty: it has been moved from, or has been started before");
+}
+
+}  // namespace gort::detail
