@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstdlib>
 #include <unordered_map>
 #include <unordered_set>
@@ -61,6 +62,25 @@ code_owner owner_of_mangled(std::string_view name) noexcept {
     name.remove_prefix(std::min(name.find_first_not_of("_ZNKVRO"), name.size()));
     if (name.starts_with("4gort")) return code_owner::runtime;
     return name.starts_with('S') || name.starts_with("9__gnu_cxx") ? code_owner::standard_library : code_owner::user;
+}
+
+/// The mangled name of the function as it was written, for a symbol that the compiler has derived from it.
+std::string_view source_name(std::string_view symbol) noexcept {
+    // GCC's body of a coroutine takes a type whose name, with its length in front, is the coroutine's and ".Frame".
+    constexpr std::string_view frame = ".Frame";
+    const std::size_t end = symbol.rfind(".Frame.");
+    for (std::size_t start = end; start != std::string_view::npos && start > 0;) {
+        start = symbol.rfind("_Z", start - 1);
+        if (start == std::string_view::npos) break;
+        std::array<char, 20> length{};
+        const char* length_end = std::to_chars(length.begin(), length.end(), end + frame.size() - start).ptr;
+        if (symbol.substr(0, start).ends_with(std::string_view(length.data(), length_end))) {
+            return symbol.substr(start, end - start);
+        }
+    }
+    // Otherwise a dot begins the compiler's note that this is a part or a copy of the function.
+    const std::size_t scope_end = symbol.rfind(frame);
+    return symbol.substr(0, symbol.find('.', scope_end != std::string_view::npos ? scope_end + 1 : 0));
 }
 
 class symbol_table {
@@ -130,7 +150,7 @@ private:
                                  const char* function) {
             auto& self = *static_cast<symbol_table*>(data);
             if (file == nullptr && function == nullptr) return 0;
-            self.found_.push_back({.function = self.keep_once(function != nullptr ? function : ""),
+            self.found_.push_back({.function = self.keep_once(source_name(function != nullptr ? function : "")),
                                    .file = self.keep_once(file != nullptr ? file : ""),
                                    .line = line});
             return 0;
@@ -138,9 +158,7 @@ private:
         const auto on_symbol = [](void* data, std::uintptr_t /*address*/, const char* name, std::uintptr_t /*start*/,
                                   std::uintptr_t /*size*/) {
             auto& self = *static_cast<symbol_table*>(data);
-            // A dot begins the compiler's note that this is a part or a copy of the function.
-            const std::string_view whole = name != nullptr ? name : "";
-            self.symbol_ = self.keep_once(whole.substr(0, whole.find('.')));
+            self.symbol_ = self.keep_once(source_name(name != nullptr ? name : ""));
         };
         backtrace_pcinfo(state_, address, on_frame, ignore_error, this);
         backtrace_syminfo(state_, address, on_symbol, ignore_error, this);
