@@ -42,25 +42,6 @@ void set_pace(processor& own, nanoseconds now) noexcept {
     }
 }
 
-void try_going_solo(section& inside, processor& own, nanoseconds now) noexcept {
-    scheduler& home = own.home;
-    if (inside.mode() == sharing::solo || now < own.next_solo_attempt || !has_heavy_fence()) return;
-    const int napping = home.napper.load(std::memory_order_relaxed) != nullptr ? 1 : 0;
-    if (home.staff.counts.idle() + napping + 1 != home.staff.max_procs()) return;
-    own.next_solo_attempt = now + solo_interval;
-    if (home.solo_was_broken.load(std::memory_order_relaxed)) {
-        home.solo_was_broken.store(false, std::memory_order_relaxed);
-        own.next_solo_attempt = now + solo_interval_after_break;
-        return;
-    }
-    thread_record& thread = inside.thread();
-    const auto others_are_dormant = [&] {
-        return home.threads.all_of(
-            [&](const thread_record& each) { return &each == &thread || each.hold.is_dormant(); });
-    };
-    if (home.solo.try_begin(thread.hold, others_are_dormant)) thread.mode = sharing::solo;
-}
-
 /// For GODEBUG=randomsched: puts any of the P's goroutines next.
 void shuffle(processor& own, sharing mode) noexcept {
     auto queue = own.own_queue(mode);
@@ -120,7 +101,25 @@ void keep_house(section& inside, nanoseconds now) noexcept {
     own.shares.review(own, now, inside.mode());
     own.delays.observe(now, own.queue_picks, own.woken.ring_size() + own.spawned.size(), lateness);
     if (home.is_shuffled) shuffle(own, inside.mode());
-    if (!own.is_searching) try_going_solo(inside, own, now);
+    if (!own.is_searching) try_going_solo(inside.thread(), now);
+}
+
+void try_going_solo(thread_record& thread, nanoseconds now) noexcept {
+    processor& own = *thread.held;
+    scheduler& home = own.home;
+    if (thread.mode == sharing::solo || now < own.next_solo_attempt || !has_heavy_fence()) return;
+    if (!home.has_one_processor_awake()) return;
+    own.next_solo_attempt = now + solo_interval;
+    if (home.solo_was_broken.load(std::memory_order_relaxed)) {
+        home.solo_was_broken.store(false, std::memory_order_relaxed);
+        own.next_solo_attempt = now + solo_interval_after_break;
+        return;
+    }
+    const auto others_are_dormant = [&] {
+        return home.threads.all_of(
+            [&](const thread_record& each) { return &each == &thread || each.hold.is_dormant(); });
+    };
+    if (home.solo.try_begin(thread.hold, others_are_dormant)) thread.mode = sharing::solo;
 }
 
 void restart_housekeeping(section& inside, nanoseconds now) noexcept {

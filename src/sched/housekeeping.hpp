@@ -13,6 +13,9 @@ namespace gort::detail {
 /// These are for a worker on its own stack, which holds a P. Those that queue goroutines leave it to announce them.
 void keep_house(section& inside, nanoseconds now) noexcept;
 
+/// If no other thread uses the runtime. This is also for the start of a section, where no lock is held yet.
+void try_going_solo(thread_record& thread, nanoseconds now) noexcept;
+
 /// After a time in which the P ran nothing, which would otherwise count as one long goroutine.
 void restart_housekeeping(section& inside, nanoseconds now) noexcept;
 

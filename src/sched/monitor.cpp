@@ -101,8 +101,10 @@ private:
         saw_activity_ = saw_activity_ || has_moved || holder != nullptr;
         if (holder == nullptr || holder->role.load(std::memory_order_relaxed) != thread_role::running) return;
 
-        // Its goroutines have become slower than its housekeeping expects.
-        if (has_moved && now_ - each.kept_at.load(std::memory_order_relaxed) > longest_period) holder->hold.nudge();
+        // Its goroutines have become slower than its housekeeping expects; or one never switches, and so would never
+        // find out that it can go solo.
+        const bool is_unkept = now_ - each.kept_at.load(std::memory_order_relaxed) > longest_period;
+        if (is_unkept && (has_moved || home_.has_one_processor_awake())) holder->hold.nudge();
 
         const bool is_resumed = each.resumed_tick.load(std::memory_order_relaxed) == ticks;
         if (has_moved && !is_resumed) return;

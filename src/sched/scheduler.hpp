@@ -70,6 +70,10 @@ public:
     /// Has the caretaker give unused memory back, until there is none.
     void request_trim() noexcept;
 
+    bool has_one_processor_awake() const noexcept {
+        const int napping = napper.load(std::memory_order_relaxed) != nullptr ? 1 : 0;
+        return staff.counts.idle() + napping + 1 == staff.max_procs();
+    }
     void note_solo_broken() noexcept { solo_was_broken.store(true, std::memory_order_relaxed); }
 
     /// Makes `max_procs` what affinity and the quota allow now, unless the user has set it.

@@ -2,6 +2,7 @@
 
 #include "sched/exit_freeze.hpp"
 #include "sched/fork_guard.hpp"
+#include "sched/housekeeping.hpp"
 #include "sched/scheduler.hpp"
 #include "sched/switching.hpp"
 
@@ -26,7 +27,10 @@ thread_record& section::settle(thread_record& thread, entry kind) noexcept {
     scheduler& home = the_scheduler();
     read_terms(home, thread);
     if (!thread.is_worker || kind == entry::at_once) return thread;
-    if (thread.held != nullptr && !thread.held->is_overdue()) return thread;
+    if (thread.held != nullptr && !thread.held->is_overdue()) {
+        if (thread.mode == sharing::shared && has_heavy_fence()) try_going_solo(thread, monotonic_now());
+        return thread;
+    }
 
     if (thread.held == nullptr && kind == entry::may_switch && home.staff.rejoin(thread)) {
         read_terms(home, thread);
