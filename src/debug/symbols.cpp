@@ -106,8 +106,10 @@ private:
         if (!symbol_.empty() && !found_.back().function.starts_with("_Z")) {
             if (symbol_.starts_with("_Z") || found_.back().function.empty()) found_.back().function = symbol_;
         }
+        // What is inlined there is ours too, however a compiler cache has spelt the path of its header.
+        const bool is_in_library = is_own_source(found_.back().file);
         for (source_frame& frame : found_) {
-            frame.owner = owner_of(frame);
+            frame.owner = is_in_library ? code_owner::runtime : owner_of(frame);
             if (need != urgency::failing_in_allocator) frame.function = demangle(frame.function);
             frame.is_inlined = &frame != &found_.back();
             frame.address = address;
@@ -164,10 +166,14 @@ private:
         backtrace_syminfo(state_, address, on_symbol, ignore_error, this);
     }
 
+    bool is_own_source(std::string_view file) const noexcept {
+        return !own_sources_.empty() && file.starts_with(own_sources_);
+    }
+
     code_owner owner_of(const source_frame& frame) const noexcept {
         if (frame.file.empty() || frame.function.starts_with("_Unwind_")) return owner_of_mangled(frame.function);
         if (contains(frame.file, "include/gort/")) return code_owner::runtime;
-        if (!own_sources_.empty() && frame.file.starts_with(own_sources_)) return code_owner::runtime;
+        if (is_own_source(frame.file)) return code_owner::runtime;
         const bool is_standard = frame.file.find("/c++/", frame.file.find("/include/")) != std::string_view::npos;
         return is_standard ? code_owner::standard_library : code_owner::user;
     }

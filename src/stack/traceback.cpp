@@ -99,8 +99,8 @@ public:
 
     walker(const registers& start, const stack* known, reach allowed) noexcept
         : frame_(start),
-          low_(known != nullptr ? reinterpret_cast<word>(known->base) : 0),
-          high_(known != nullptr ? reinterpret_cast<word>(known->top) : 0),
+          low_(known != nullptr ? reinterpret_cast<word>(peek(known->base)) : 0),
+          high_(known != nullptr ? reinterpret_cast<word>(peek(known->top)) : 0),
           reach_(allowed) {}
 
     void fill(stack_trace& trace, std::size_t limit) noexcept {
