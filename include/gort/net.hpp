@@ -136,9 +136,6 @@ public:
     conn accept(error_out error = {}) const { return accept_one({nullptr, error}); }
     conn accept(const context& ctx, error_out error = {}) const { return accept_one({&ctx, error}); }
 
-    /// For gort::co: the result of an operation that is over.
-    conn finish(detail::accept_operation& operation, error_out error) const;
-
 private:
     conn accept_one(detail::io_call call) const;
 };

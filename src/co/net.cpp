@@ -9,7 +9,7 @@ namespace gort::detail {
 co::task<net::conn> await_accept(io_call call, const net::listener& listener) {
     accept_operation operation(io_access::ref(listener), call.ctx);
     co_await outcome_of(operation);
-    co_return listener.finish(operation, call.error);
+    co_return connection_of(listener, operation, call.error);
 }
 
 co::task<net::datagram> await_datagram(io_call call, const net::packet_conn& socket, mutable_buffer buffer) {

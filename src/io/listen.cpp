@@ -73,31 +73,26 @@ net::packet_conn listen_packet(io_call call, std::string_view network, std::stri
     return open_bound<net::packet_conn>(call, network, address, options);
 }
 
-}  // namespace detail
-
-namespace net {
-
-using detail::io_access;
-using detail::net_access;
-
-conn listener::accept_one(detail::io_call call) const {
-    detail::accept_operation operation(io_access::ref(*this), call.ctx);
-    operation.complete();
-    return finish(operation, call.error);
-}
-
-conn listener::finish(detail::accept_operation& operation, error_out error) const {
-    conn accepted;
-    detail::descriptor_ref opened;
+net::conn connection_of(const net::listener& listener, const accept_operation& operation, error_out error) {
+    net::conn accepted;
+    descriptor_ref opened;
     std::error_code failure = operation.error();
-    if (!failure) failure = detail::open_new_descriptor(operation.accepted, io_access::ref(*this).kind, opened);
-    io_access::report(*this, "accept on", failure, error);
+    if (!failure) failure = open_new_descriptor(operation.accepted, io_access::ref(listener).kind, opened);
+    io_access::report(listener, "accept on", failure, error);
     if (failure) return accepted;
     io_access::assign(accepted, opened, {});
     net_access::remote(accepted) = net_access::from_kernel(operation.peer);
-    net_access::local(accepted) = net_access::is_wildcard(addr()) ? detail::bound_address(opened.number) : addr();
+    const net::address& bound = listener.addr();
+    net_access::local(accepted) = net_access::is_wildcard(bound) ? bound_address(opened.number) : bound;
     return accepted;
 }
 
-}  // namespace net
+}  // namespace detail
+
+net::conn net::listener::accept_one(detail::io_call call) const {
+    detail::accept_operation operation(detail::io_access::ref(*this), call.ctx);
+    operation.complete();
+    return detail::connection_of(*this, operation, call.error);
+}
+
 }  // namespace gort
