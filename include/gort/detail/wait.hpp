@@ -68,7 +68,7 @@ struct wait_node {
     wait_outcome outcome;  ///< Written by the waker that claimed it.
 };
 
-/// A ring of nodes, oldest first. Its operations are in sched/wait_queue.hpp.
+/// A ring of nodes, oldest first. Its operations are in sched/waiter.hpp.
 struct wait_list {
     wait_node* first = nullptr;
 };
@@ -168,8 +168,6 @@ protected:
 
     /// From `attempt`, for a deadline that others may move: the wait that it enlists ends then. It is not 0.
     void set_deadline(nanoseconds deadline) noexcept { time_ = deadline; }
-
-    void set_reason(activity reason) noexcept { reason_ = reason; }
 
 private:
     friend struct waiter;
