@@ -1,10 +1,19 @@
-# Compiles every C++ block of the README and the docs, and runs those that are whole programs.
+# Compiles every C++ block of the README and the docs, runs those that are whole programs, and checks the pages' links
+# and the reference's names.
 
 if(NOT GORT_EXAMPLES)
     return()
 endif()
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+if(NOT GORT_SANITIZE)
+    foreach(check reference)
+        add_test(NAME ${GORT_TEST_PREFIX}docs.${check}
+            COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_${check}.py ${PROJECT_SOURCE_DIR})
+        set_tests_properties(${GORT_TEST_PREFIX}docs.${check} PROPERTIES TIMEOUT ${GORT_TEST_TIMEOUT})
+    endforeach()
+endif()
+
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS extract.py ${pages})
 execute_process(
