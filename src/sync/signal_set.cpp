@@ -20,7 +20,6 @@
 #include <vector>
 
 #include "os/futex.hpp"
-#include "sync/signal_watch.hpp"
 
 namespace gort {
 
@@ -34,7 +33,6 @@ using signal_bits = std::bitset<NSIG>;
 
 constinit std::array<std::atomic<unsigned>, NSIG> arrivals{};
 constinit doorbell arrival_bell;
-constinit std::atomic<bool> is_watching{false};
 
 void count_arrival(int number) noexcept {
     arrivals[number].fetch_add(1);
@@ -110,7 +108,6 @@ private:
             if (!wanted[number] && handled_[number]) sigaction(number, &replaced_[number], nullptr);
         }
         handled_ = wanted;
-        is_watching.store(wanted.any());
         arrival_bell.ring();
     }
 
@@ -149,10 +146,6 @@ private:
 };
 
 }  // namespace
-
-bool is_watching_signals() noexcept {
-    return is_watching.load();
-}
 
 }  // namespace detail
 

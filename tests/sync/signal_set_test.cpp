@@ -8,21 +8,20 @@
 
 #include "support/procs.hpp"
 #include "support/program.hpp"
-#include "sync/signal_watch.hpp"
 
 namespace signal_set_test {
 
-bool is_ignored(int number) {
+sighandler_t handler_of(int number) {
     struct sigaction action{};
     sigaction(number, nullptr, &action);
-    return action.sa_handler == SIG_IGN;
+    return action.sa_handler;
 }
 
 TEST_PROCS(signal_set, sets_share_a_signal_and_the_last_restores_its_handler) {
     const auto original = std::signal(SIGUSR1, SIG_IGN);
+    const auto of_the_other = handler_of(SIGUSR2);
     std::optional<gort::signal_set> first(gort::signal_set({SIGUSR1, SIGUSR2}));
     std::optional<gort::signal_set> second(gort::signal_set({SIGUSR1}));
-    EXPECT_TRUE(gort::detail::is_watching_signals());
 
     std::raise(SIGUSR2);
     EXPECT_EQ(gort::run([&] { return first->chan().recv(); }), SIGUSR2);
@@ -34,9 +33,9 @@ TEST_PROCS(signal_set, sets_share_a_signal_and_the_last_restores_its_handler) {
     std::raise(SIGUSR1);
     EXPECT_EQ(second->chan().recv(), SIGUSR1);
     *second = gort::signal_set({SIGUSR2});
-    EXPECT_TRUE(is_ignored(SIGUSR1));
+    EXPECT_EQ(handler_of(SIGUSR1), SIG_IGN);
     second.reset();
-    EXPECT_FALSE(gort::detail::is_watching_signals());
+    EXPECT_EQ(handler_of(SIGUSR2), of_the_other);
     std::signal(SIGUSR1, original);
 }
 
@@ -51,11 +50,12 @@ TEST_PROCS(signal_set, a_flood_that_nobody_reads_holds_up_no_other_set) {
 }
 
 TEST(signal_set, refuses_what_it_cannot_deliver) {
+    const auto original = handler_of(SIGUSR1);
     for (const int number : {SIGKILL, SIGSTOP, SIGSEGV, SIGURG, 0, -1, NSIG, SIGRTMIN - 1}) {
         EXPECT_THROW(static_cast<void>(gort::signal_set({SIGUSR1, number})), std::invalid_argument) << number;
     }
     EXPECT_THROW(static_cast<void>(gort::signal_set(std::span<const int>())), std::invalid_argument);
-    EXPECT_FALSE(gort::detail::is_watching_signals());
+    EXPECT_EQ(handler_of(SIGUSR1), original);
 }
 
 TEST(signal_set, takes_a_blocked_signal_and_may_be_a_global) {
