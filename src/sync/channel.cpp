@@ -208,16 +208,17 @@ void channel_try_receive(channel_core* channel, void* optional) {
     try_transfer<direction::receive>(channel, optional);
 }
 
+bool close_if_open(channel_core& channel) noexcept {
+    section inside;
+    goroutine_list woken;
+    const bool was_open = locked_channel(inside, channel).close(woken);
+    wake_all(inside, woken);
+    return was_open;
+}
+
 void channel_close(channel_core* channel) {
     if (channel == nullptr) throw closed_channel("close of nil channel");
-    {
-        section inside;
-        goroutine_list woken;
-        const bool was_open = locked_channel(inside, *channel).close(woken);
-        wake_all(inside, woken);
-        if (was_open) return;
-    }
-    throw closed_channel("close of closed channel");
+    if (!close_if_open(*channel)) throw closed_channel("close of closed channel");
 }
 
 bool channel_is_drained(channel_core* channel) noexcept {

@@ -6,10 +6,7 @@
 namespace gort::detail {
 
 void future_core::publish() noexcept {
-    section inside;
-    goroutine_list woken;
-    locked_channel(inside, *this).close(woken);
-    wake_all(inside, woken);
+    close_if_open(*this);
 }
 
 wait_outcome future_core::wait(wait_limits limits) {

@@ -85,11 +85,4 @@ void stage::fail() {
     group->fail();
 }
 
-void close_if_open(channel_core& channel) noexcept {
-    section inside;
-    goroutine_list woken;
-    locked_channel(inside, channel).close(woken);
-    wake_all(inside, woken);
-}
-
 }  // namespace gort::detail

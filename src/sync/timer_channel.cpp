@@ -78,8 +78,8 @@ private:
 
     static void dispose_of(channel_core* channel) noexcept {
         auto* self = static_cast<timer_channel*>(channel);
-        if (self->queue.load(std::memory_order_acquire) !=
-            nullptr) {  // It may still be finishing with its last firing.
+        // It may still be finishing with its last firing.
+        if (self->queue.load(std::memory_order_acquire) != nullptr) {
             const section inside(section::entry::at_once);
             timer_queue::cancel(*self, inside.mode());
         }

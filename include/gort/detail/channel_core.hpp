@@ -102,6 +102,8 @@ bool channel_try_send(channel_core* channel, void* value);
 void channel_receive(channel_core* channel, void* optional);
 void channel_try_receive(channel_core* channel, void* optional);
 void channel_close(channel_core* channel);
+/// False, having done nothing, if it was closed already.
+bool close_if_open(channel_core& channel) noexcept;
 bool channel_is_drained(channel_core* channel) noexcept;
 std::size_t channel_size(channel_core* channel) noexcept;
 std::size_t channel_capacity(const channel_core* channel) noexcept;

@@ -96,7 +96,4 @@ void start_relay(const std::shared_ptr<stage>& shared, const options& settings, 
     });
 }
 
-/// Does nothing if it is closed already.
-void close_if_open(channel_core& channel) noexcept;
-
 }  // namespace gort::detail
