@@ -2,6 +2,7 @@
 
 #include "io/epoll_poller.hpp"
 #include "io/peers.hpp"
+#include "support/modes.hpp"
 #include "support/program.hpp"
 #include "support/random.hpp"
 
@@ -93,8 +94,7 @@ TEST(poller, watches_a_descriptor_from_its_first_wait_to_its_close) {
 
 void expect_scenario(const char* name) {
     const run_result result = run_program("io_scenarios", {.arguments = {name}});
-    constexpr int not_possible = 77;
-    if (result.exit_code == not_possible) GTEST_SKIP() << result.err;
+    if (result.exit_code == not_possible_here) GTEST_SKIP() << result.err;
     EXPECT_EQ(result.exit_code, 0) << result;
 }
 

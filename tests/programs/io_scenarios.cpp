@@ -2,13 +2,10 @@
 // The name service is this file's own, so no name reaches the system's.
 
 #include <arpa/inet.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -20,6 +17,7 @@
 #include <sstream>
 
 #include "io/peers.hpp"
+#include "support/refusal.hpp"
 
 namespace {
 
@@ -35,12 +33,6 @@ void check(bool holds, std::source_location where = std::source_location::curren
     if (holds) return;
     std::fprintf(stderr, "line %u does not hold\n", where.line());
     _exit(1);
-}
-
-void needs(bool is_there, const char* what) {
-    if (is_there) return;
-    std::fprintf(stderr, "this machine does not allow %s\n", what);
-    _exit(77);
 }
 
 /// Data wakes a reader that has a deadline, and then the deadline does.
@@ -72,13 +64,7 @@ void idle() {
 }
 
 void no_epoll_pwait2() {
-    std::array<sock_filter, 4> steps = {{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_epoll_pwait2, 0, 1),
-                                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-                                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
-    const sock_fprog filter{steps.size(), steps.data()};
-    needs(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0,
-          "a seccomp filter");
+    refuse(SYS_epoll_pwait2, EPERM);
     check(syscall(SYS_epoll_pwait2, -1, nullptr, 1, nullptr, nullptr, 0) < 0 && errno == EPERM);
     check_data_and_deadline();
     idle();

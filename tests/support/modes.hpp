@@ -16,6 +16,15 @@ inline void require(bool holds, const char* what) {
     _exit(1);
 }
 
+/// The status of a program that cannot set up its scene. Its test is then skipped.
+inline constexpr int not_possible_here = 77;
+
+inline void needs(bool is_there, const char* what) {
+    if (is_there) return;
+    dprintf(STDERR_FILENO, "this machine does not allow %s\n", what);
+    _exit(not_possible_here);
+}
+
 struct mode {
     std::string_view name;
     void (*run)();
