@@ -22,6 +22,7 @@
 #include "os/clock.hpp"
 #include "os/errno_keeper.hpp"
 #include "os/fatal.hpp"
+#include "stack/sanitizer_notes.hpp"
 
 namespace gort::detail {
 
@@ -55,6 +56,7 @@ public:
         const std::lock_guard guard(start_lock_);
         if (is_started_.load(std::memory_order_relaxed)) return {};
         lift_descriptor_limit();
+        has_precise_wait_ = !is_under_valgrind();  // It warns of a call that it does not know.
         if (set_ < 0) set_ = epoll_create1(EPOLL_CLOEXEC);
         if (set_ < 0) return error_of(set_);
         if (bell_ < 0) bell_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -22,6 +22,7 @@ scheduler::scheduler()
       cpu_count(affinity_cpu_count()),
       staff(*this),
       stacks(stack_guards::settings::for_this_process()) {
+    require_matching_sanitizer();
     const std::optional<int> chosen = process_environment().max_procs;
     staff.resize(chosen ? *chosen : default_max_procs(quota),
                  chosen ? roster::chooser::user : roster::chooser::runtime);

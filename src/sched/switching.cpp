@@ -11,6 +11,7 @@
 #include "sched/crash.hpp"
 #include "sched/exit_freeze.hpp"
 #include "sched/locals.hpp"
+#include "sched/race_exposure.hpp"
 #include "sched/scheduler.hpp"
 #include "stack/traceback.hpp"
 
@@ -92,7 +93,11 @@ void run_goroutines_on_stack(arrival first) noexcept {
         inside.thread().current = self;
         home.initial_floating_point_mode.apply();
         const std::uint64_t parent_id = self->parent_id.load(std::memory_order_relaxed);
-        if (run_outside(inside, [self] { return self->step(self->body); }) == step_result::finished) {
+        const auto step = [self] {
+            let_siblings_start();
+            return self->step(self->body);
+        };
+        if (run_outside(inside, step) == step_result::finished) {
             finish(home, inside, *self);
         } else {
             suspend(inside, *self);

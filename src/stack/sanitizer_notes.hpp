@@ -1,6 +1,6 @@
-// sanitizer_notes.hpp: tells AddressSanitizer and ThreadSanitizer about stacks and the switches between them.
+// sanitizer_notes.hpp: tells AddressSanitizer, ThreadSanitizer and Valgrind about stacks and the switches between them.
 //
-// In a plain build all of this is empty, and takes no space.
+// In a plain build only Valgrind is told, which needs to know where the stacks are and nothing of the switches.
 #pragma once
 
 #include <cstddef>
@@ -36,6 +36,11 @@ inline void note_holds_no_pointers([[maybe_unused]] const void* start, [[maybe_u
     __lsan_unregister_root_region(start, size);
 #endif
 }
+
+/// Fatal if the program has a sanitizer that needs these notes, and this build of gort lacks them.
+void require_matching_sanitizer() noexcept;
+
+bool is_under_valgrind() noexcept;
 
 /// One stack as a sanitizer knows it.
 class sanitizer_notes {
@@ -74,11 +79,14 @@ private:
 private:
     void* fiber_ = nullptr;
 #else
-    void open(void* /*base*/, std::size_t /*size*/) noexcept {}
+    void open(void* base, std::size_t size) noexcept;
     void open_for_this_thread() noexcept {}
-    void close() noexcept {}
+    void close() const noexcept;
     void leave_for(const sanitizer_notes& /*target*/) noexcept {}
     void arrive() noexcept {}
+
+private:
+    unsigned valgrind_id_ = 0;
 #endif
 };
 

@@ -36,6 +36,8 @@ bool protect(const stack& guarded, int access) noexcept {
 }  // namespace
 
 stack_guards::settings stack_guards::settings::for_this_process() {
+    // Valgrind knows nothing of guard regions, and stops at 30,000 mappings.
+    if (is_under_valgrind()) return {.use_regions = false, .protection_budget = 8000};
     constexpr std::size_t default_map_count = 65530;
     std::array<char, 32> buffer;
     const std::size_t map_count =
