@@ -9,6 +9,7 @@ namespace gort::test {
 
 std::vector<deed> synchronisation_deeds();
 std::vector<deed> runtime_deeds();
+std::vector<deed> coroutine_deeds();
 /// These hold their servers, which stop with the last copy.
 std::vector<deed> network_deeds();
 

@@ -102,7 +102,7 @@ private:
     crowd draw_crowd(bool with_everything, int tenths) {
         crowd drawn{
             .deeds = actor::ordinary_deeds(), .seed = random_(), .tenths = tenths, .most_idle_tenths = patience_tenths};
-        for (const auto& more : {synchronisation_deeds(), runtime_deeds(), network_deeds()}) {
+        for (const auto& more : {synchronisation_deeds(), runtime_deeds(), coroutine_deeds(), network_deeds()}) {
             drawn.deeds.insert(drawn.deeds.end(), more.begin(), more.end());
         }
         if (with_everything) return drawn;
