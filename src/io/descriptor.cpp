@@ -9,6 +9,7 @@
 
 #include "io/epoll_poller.hpp"
 #include "os/memory.hpp"
+#include "sched/fork_guard.hpp"
 
 namespace gort::detail {
 
@@ -78,6 +79,10 @@ std::error_code open_new_descriptor(int result, descriptor_kind kind, descriptor
 std::error_code close_descriptor(descriptor_ref ref) noexcept {
     if (ref.record == nullptr || !ref.record->is(ref)) return errc::closed;
     descriptor& record = *ref.record;
+    if (is_in_forked_child()) {  // The epoll set and the file's flags are the parent's too, and so are the waiters.
+        record.generation.store(ref.generation + 1, std::memory_order_relaxed);
+        return error_of(::close(ref.number));
+    }
     bool is_in_use = false;
     {
         section inside;

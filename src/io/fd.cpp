@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "io/direct_call.hpp"
+#include "sched/fork_guard.hpp"
 
 namespace gort {
 
@@ -63,7 +64,7 @@ int io_object::native_handle() const noexcept {
 
 std::error_code io_object::try_close() const noexcept {
     const std::error_code result = close_descriptor(ref_);
-    if (removes_name_ && result != errc::closed) ::unlink(name_.c_str());
+    if (removes_name_ && result != errc::closed && !is_in_forked_child()) ::unlink(name_.c_str());
     return result;
 }
 

@@ -9,6 +9,7 @@
 #include "io/descriptor.hpp"
 #include "io/epoll_poller.hpp"
 #include "sched/bubble.hpp"
+#include "sched/fork_guard.hpp"
 
 namespace gort::detail {
 
@@ -19,7 +20,8 @@ constexpr nanoseconds retry_interval = 2 * millisecond;
 }  // namespace
 
 wait_outcome io_operation::attempt(section& inside, goroutine* self) {
-    if (target_.record == nullptr) return wait_outcome::closed;
+    // The destructors of a forked child must neither take the parent's input nor say goodbye to its peers.
+    if (target_.record == nullptr || is_in_forked_child()) return wait_outcome::closed;
     descriptor& record = *target_.record;
     const runtime_lock guard(record.lock, inside.mode());
     if (!record.is(target_)) return wait_outcome::closed;

@@ -7,6 +7,7 @@
 // Invariant: the lock word counts the stragglers, and the destructor waits for them.
 #include <gort/condition_variable.hpp>
 
+#include "sched/fork_guard.hpp"
 #include "sync/queue_guard.hpp"
 
 namespace gort {
@@ -78,6 +79,7 @@ wait_outcome condition_operation::leave_unstarted(wait_outcome outcome) noexcept
 }
 
 condition_variable::~condition_variable() {
+    if (is_in_forked_child()) return;  // Stragglers, and whoever held the lock, have stayed with the parent.
     if (read_unlocked(queue_.lock) >= one_straggler) last_straggler_wait(queue_).run();
 }
 

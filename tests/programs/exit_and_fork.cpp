@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -284,6 +285,32 @@ void exit_from_later_child() {
     say("ran");
 }
 
+void close_in_later_child() {
+    const std::string path = std::filesystem::temp_directory_path() / ("gort-fork-" + std::to_string(getpid()));
+    static const gort::net::listener listener = gort::net::listen("unix", path);
+    static const gort::net::conn client = gort::net::dial("unix", path);
+    static const gort::net::conn server = listener.accept();
+    late_global().function = [parent = getpid()] {
+        std::error_code ignored;
+        if (getpid() != parent) client.write("child", ignored);
+    };
+    std::array<char, 16> text{};
+    const auto read_within = [&](std::chrono::milliseconds patience) {
+        std::error_code timed_out;
+        server.set_read_deadline(gort::now() + patience);
+        return std::string(text.data(), server.read(text, timed_out));
+    };
+    require(read_within(1ms).empty(), "the connection has joined the poller");
+
+    require(outcome_of_fork([] {}) == 3, "a child destroys its sockets as it exits");
+    require(access(path.c_str(), F_OK) == 0, "the parent's listener keeps its name");
+    require(read_within(1ms).empty(), "the child has written nothing");
+    require(outcome_of_fork([] { server.close(); }) == 3, "a child closes a socket");
+    gort::after_func(5ms, [] { client.write("parent"); });
+    require(read_within(10s) == "parent", "the parent still hears of events");
+    say("ran");
+}
+
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
@@ -302,6 +329,7 @@ int main(int /*count*/, char** arguments) {
                                         {"other_programs", run_other_programs},
                                         {"fork_first", fork_before_first_use},
                                         {"use_in_child", use_in_later_child},
+                                        {"close_in_child", close_in_later_child},
                                         {"exit_from_child", exit_from_later_child}});
     return status;
 }

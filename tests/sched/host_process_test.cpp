@@ -107,6 +107,11 @@ TEST(fork, a_later_child_may_exit_and_destroy_its_globals) {
     EXPECT_EQ(expect_ending("exit_from_child", "ran").err, "");
 }
 
+TEST(fork, a_later_child_closes_its_sockets_and_leaves_the_parents_working) {
+    if (under_sanitizer) GTEST_SKIP();
+    EXPECT_EQ(expect_ending("close_in_child", "ran").err, "");
+}
+
 /// Returns what it said on stderr.
 std::string expect_success(const std::string& mode, const std::vector<std::string>& environment = {}) {
     const run_result result = run_program("threads_and_signals", {.arguments = {mode}, .environment = environment});
