@@ -32,6 +32,8 @@ public:
         }
         const Item* peek() const noexcept { return top_; }
         bool is_empty() const noexcept { return top_ == nullptr && full_ == nullptr; }
+        /// Whether giving would take the pool's lock.
+        bool is_full() const noexcept { return count_ == MagazineSize && full_ != nullptr; }
 
     private:
         friend class magazine_pool;

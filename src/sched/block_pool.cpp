@@ -1,10 +1,13 @@
 #include "sched/block_pool.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include <gort/detail/block_pool.hpp>
 
+#include "sched/fork_guard.hpp"
 #include "sched/scheduler.hpp"
+#include "sched/section.hpp"
 
 namespace gort::detail {
 
@@ -17,9 +20,27 @@ constexpr std::size_t largest_pooled_size = 0;
 constexpr std::size_t largest_pooled_size = block_pool::largest_size;
 #endif
 
+/// For taking a shelf's lock. An idle worker takes it too, and may be granted the very P that a preempted holder would
+/// wait for. A plain thread is never preempted, and its section would end a solo.
+std::optional<section> keep_from_preemption(const thread_record& thread) noexcept {
+    if (!thread.is_worker) return std::nullopt;
+    return std::optional<section>(std::in_place, section::entry::at_once);
+}
+
+// In the child of a fork, that lock may be held by a thread that is not there.
+
 [[gnu::noinline]] void* refill_or_allocate(thread_record* thread, block_pool::size_class rounded) {
-    void* block = thread != nullptr ? the_scheduler().blocks.take(thread->blocks, rounded.index) : nullptr;
-    return block != nullptr ? block : ::operator new(rounded.size);
+    if (thread != nullptr && !is_in_forked_child()) {
+        const std::optional<section> inside = keep_from_preemption(*thread);
+        if (void* block = thread->home->blocks.take(thread->blocks, rounded.index)) return block;
+    }
+    return ::operator new(rounded.size);
+}
+
+[[gnu::noinline]] void spill_or_free(thread_record& thread, std::size_t index, void* block) noexcept {
+    if (is_in_forked_child()) return ::operator delete(block);
+    const std::optional<section> inside = keep_from_preemption(thread);
+    thread.home->blocks.give(thread.blocks, index, block);
 }
 
 }  // namespace
@@ -37,7 +58,10 @@ void free_block(void* block, std::size_t size) noexcept {
     thread_record* thread = this_thread_if_known();
     // Without the runtime's threads nobody would ever trim the pool.
     if (size > largest_pooled_size || thread == nullptr || !thread->home->is_started()) return ::operator delete(block);
-    thread->home->blocks.give(thread->blocks, block_pool::class_of(size).index, block);
+    const std::size_t index = block_pool::class_of(size).index;
+    if (thread->blocks[index].is_full()) [[unlikely]]
+        return spill_or_free(*thread, index, block);
+    thread->home->blocks.give(thread->blocks, index, block);
 }
 
 bool block_pool::flush(cache& own) noexcept {

@@ -1,6 +1,8 @@
 // block_pool.hpp: freed blocks of malloc's, kept by size until they have gone unused for a second or two.
 //
 // A thread's cache needs no section: preemption stops the whole thread, so nobody else runs on it meanwhile.
+//
+// Invariant: a worker holds a shelf's lock only in a section.
 #pragma once
 
 #include <array>
