@@ -10,6 +10,7 @@
 
 #include <gort/future.hpp>
 #include <gort/select.hpp>
+#include <gort/semaphore.hpp>
 #include <gort/thread.hpp>
 
 #include "io/address.hpp"
@@ -21,7 +22,7 @@ namespace gort::detail {
 namespace {
 
 /// Each lookup holds a thread and a socket, also after it has been given up.
-constexpr std::size_t most_lookups_at_once = 256;
+constinit semaphore lookup_permits(256);
 constexpr std::size_t longest_name = 254;
 
 struct answer {
@@ -60,14 +61,13 @@ answer find_host(io_call call, std::string_view host) {
         return {net::errc::no_such_host};
     }
 
-    static const chan<void>& running = *new chan<void>(most_lookups_at_once);
-    auto ask = [name = std::string(host)] {
-        const std::unique_ptr<const chan<void>, void (*)(const chan<void>*)> slot(
-            &running, [](const chan<void>* slots) { static_cast<void>(slots->try_recv()); });
+    const wait_limits limits = call.ctx != nullptr ? limited_by(*call.ctx) : wait_limits{};
+    if (!completes(acquire_operation(lookup_permits, limits))) return {context_error(call)};
+    std::unique_ptr<semaphore, void (*)(semaphore*)> permit(&lookup_permits, [](semaphore* all) { all->release(); });
+    auto ask = [permit = std::move(permit), name = std::string(host)] {
         return blocking(ask_library, name.c_str(), nullptr, SOCK_STREAM);
     };
     const recv_chan<void> given_up = call.ctx != nullptr ? call.ctx->done() : nullptr;
-    if (select(on_recv(given_up), on_send(running)) == 0) return {context_error(call)};
     if (!given_up) return ask();
     future<answer> pending = async(options{.name = "lookup"}, std::move(ask));
     return select(on_recv(given_up), on_recv(pending.done())) == 0 ? answer{context_error(call)} : pending.get();

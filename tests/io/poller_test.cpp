@@ -122,6 +122,10 @@ TEST(lookup, returns_at_once_when_cancelled) {
     expect_scenario("slow_lookup");
 }
 
+TEST(lookup, works_outside_the_virtual_time_that_made_the_first) {
+    expect_scenario("virtual_lookup");
+}
+
 TEST(dial, tries_each_address_and_races_the_two_families) {
     expect_scenario("several_addresses");
 }

@@ -16,6 +16,8 @@
 #include <source_location>
 #include <sstream>
 
+#include <gort/testing.hpp>
+
 #include "io/peers.hpp"
 #include "support/refusal.hpp"
 
@@ -146,6 +148,12 @@ void slow_lookup() {
     check(failure_of([] { net::lookup("absent"); }) == "lookup absent: no such host");
 }
 
+void first_lookup_in_virtual_time() {
+    const auto finds_both = [] { return net::lookup("127.0.0.1,127.0.0.2").size() == 2; };
+    check(gort::testing::virtual_time(finds_both));
+    for (int round = 0; round < 300; ++round) check(finds_both());  // More than may run at once.
+}
+
 void several_addresses() {
     const net::listener four = listen_on_loopback();
     const std::string port = std::to_string(four.addr().port());
@@ -198,6 +206,7 @@ int main(int /*argc*/, char** argv) {
                                                          {"no_descriptors", no_descriptors},
                                                          {"wildcard", wildcard},
                                                          {"slow_lookup", slow_lookup},
+                                                         {"virtual_lookup", first_lookup_in_virtual_time},
                                                          {"several_addresses", several_addresses}};
     scenarios.at(argv[1])();
 }
