@@ -1,5 +1,4 @@
-// mutex.cpp: the mutex's fast paths, which change its word with one compare-and-swap while nobody holds the queue's
-// lock. That is the same as taking the lock, changing the state and dropping it.
+// mutex.cpp: the mutex's calls, which try the fast paths of ownership.hpp before they take the queue's lock.
 #include <gort/mutex.hpp>
 
 #include "os/fatal.hpp"
@@ -11,12 +10,6 @@ using namespace detail;
 
 namespace {
 
-[[gnu::always_inline]] inline bool take_if_free(lock_word& word, sharing mode) noexcept {
-    std::uint32_t state = word.bits.load(std::memory_order_relaxed);
-    return (state & (ownership::held | lock_word::locked)) == 0 &&
-           compare_exchange(word.bits, state, state | ownership::held, mode);
-}
-
 /// Whether spinning for a lock can pay: its holder may be running on another CPU.
 bool may_spin(const section& inside) noexcept {
     return inside.mode() == sharing::shared && the_scheduler().cpu_count.load(std::memory_order_relaxed) > 1;
@@ -27,7 +20,7 @@ bool may_spin(const section& inside) noexcept {
         for (backoff waiting; waiting.is_spinning();) {
             if ((word.bits.load(std::memory_order_relaxed) & (ownership::starving | awaited)) != 0) break;
             waiting.pause();
-            if (take_if_free(word, inside.mode())) return;
+            if (ownership::take_if_free(word, inside.mode())) return;
         }
     }
     lock_operation(wanted).run(inside);
@@ -65,13 +58,13 @@ wait_outcome lock_operation::attempt(section& inside, goroutine* self) {
 
 void mutex::lock() {
     section inside(section::entry::may_switch);
-    if (!take_if_free(queue_.lock, inside.mode())) [[unlikely]]
+    if (!ownership::take_if_free(queue_.lock, inside.mode())) [[unlikely]]
         lock_slowly(inside, *this, queue_.lock);
 }
 
 bool mutex::try_lock() noexcept {
     const section inside;
-    while (!take_if_free(queue_.lock, inside.mode())) {
+    while (!ownership::take_if_free(queue_.lock, inside.mode())) {
         if ((read_unlocked(queue_.lock) & ownership::held) != 0) return false;
     }
     return true;
@@ -79,12 +72,8 @@ bool mutex::try_lock() noexcept {
 
 void mutex::unlock() noexcept {
     section inside(section::entry::at_once);  // The worst moment to be preempted.
-    std::uint32_t state = queue_.lock.bits.load(std::memory_order_relaxed);
-    const bool wakes_nobody = state == ownership::held || (state & ~awaited) == (ownership::held | ownership::waking);
-    if (!wakes_nobody || !compare_exchange(queue_.lock.bits, state, state & ~ownership::held, inside.mode()))
-        [[unlikely]] {
+    if (!ownership::release_if_nobody_is_due(queue_.lock, inside.mode())) [[unlikely]]
         unlock_slowly(inside, queue_);
-    }
 }
 
 }  // namespace gort

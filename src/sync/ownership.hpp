@@ -29,6 +29,21 @@ struct ownership {
         if (!guard.any(waking)) guard.set(waking, guard.release_first(guard.waiters(), wait_outcome::retry) != nullptr);
     }
 
+    // The fast paths change the word with one compare-and-swap while nobody holds the queue's lock. That is the same as
+    // taking the lock, changing the state and dropping it.
+
+    [[gnu::always_inline]] static bool take_if_free(lock_word& word, sharing mode) noexcept {
+        std::uint32_t state = word.bits.load(std::memory_order_relaxed);
+        return (state & (held | lock_word::locked)) == 0 && compare_exchange(word.bits, state, state | held, mode);
+    }
+
+    /// False, with nothing changed, if a waiter may have to be woken.
+    [[gnu::always_inline]] static bool release_if_nobody_is_due(lock_word& word, sharing mode) noexcept {
+        std::uint32_t state = word.bits.load(std::memory_order_relaxed);
+        return (state == held || (state & ~awaited) == (held | waking)) &&
+               compare_exchange(word.bits, state, state & ~held, mode);
+    }
+
 private:
     static bool hand_over(queue_guard& guard) noexcept {
         const wait_node* heir = guard.release_first(guard.waiters(), wait_outcome::completed);
