@@ -20,6 +20,8 @@
 #include <vector>
 
 #include "os/futex.hpp"
+#include "sched/bubble.hpp"
+#include "sync/channel.hpp"
 
 namespace gort {
 
@@ -145,13 +147,19 @@ private:
     std::array<struct sigaction, NSIG> replaced_{};
 };
 
+/// For a channel that nobody else knows yet. Signals come from outside any virtual time.
+void take_out_of_bubble(channel_core& channel) noexcept {
+    if (bubble* home = std::exchange(channel.home, nullptr)) home->references.fetch_sub(1, std::memory_order_release);
+    channel.lock.bits.fetch_and(~channel_state::enclosed, std::memory_order_relaxed);
+}
+
 }  // namespace
 
 }  // namespace detail
 
 signal_set::signal_set(std::span<const int> numbers) {
     const gort::chan<int> channel(detail::backlog);
-    detail::channel_access::core(channel)->home = nullptr;  // Signals come from outside any virtual time.
+    detail::take_out_of_bubble(*detail::channel_access::core(channel));
     detail::signal_router::instance().add(channel, detail::checked(numbers));
     channel_ = channel;
 }

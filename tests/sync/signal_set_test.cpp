@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 #include <gort/gort.hpp>
+#include <gort/testing.hpp>
 
 #include <csignal>
 #include <optional>
@@ -47,6 +48,15 @@ TEST_PROCS(signal_set, a_flood_that_nobody_reads_holds_up_no_other_set) {
         std::raise(SIGUSR2);
     });
     EXPECT_EQ(read.chan().recv(), SIGUSR2);
+}
+
+TEST(signal_set, one_that_is_made_in_virtual_time_delivers_there) {
+    const int received = gort::testing::virtual_time([] {
+        const gort::signal_set signals({SIGUSR1});
+        std::raise(SIGUSR1);
+        return signals.chan().recv().value_or(0);
+    });
+    EXPECT_EQ(received, SIGUSR1);
 }
 
 TEST(signal_set, refuses_what_it_cannot_deliver) {
