@@ -34,15 +34,6 @@ number yield() {
     return goroutines * each;
 }
 
-number ping_pong() {
-    const number trips = parameter("n");
-    const channel ping;
-    const channel pong;
-    gort::go(pass_on, ping, pong);
-    expect("the token", circulate(ping, pong, trips), trips);
-    return trips;
-}
-
 number ring() {
     const number size = parameter("goroutines");
     const number laps = parameter("n") / size;
@@ -216,7 +207,7 @@ int main(int argc, char** argv) {
     run_in_goroutine(argc, argv,
                      {{"spawn", timed(spawn)},
                       {"yield", timed(yield)},
-                      {"ping_pong", timed(ping_pong)},
+                      {"ping_pong", timed(ping_pong_round)},
                       {"ring", timed(ring)},
                       {"buffered", timed(buffered)},
                       {"select", timed(select_cases)},

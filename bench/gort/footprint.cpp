@@ -5,14 +5,6 @@ namespace {
 
 using namespace bench;
 
-void start_waiter(crowd& all) {
-    gort::go([&all] {
-        ++all.arrived;
-        static_cast<void>(all.release.recv());
-        ++all.left;
-    });
-}
-
 void idle() {
     with_parked(start_waiter, [] {
         const std::chrono::milliseconds length(parameter("length_ms"));

@@ -61,6 +61,16 @@ inline number circulate(const gort::chan<number>& out, const gort::chan<number>&
     return token + receive_sum(in);
 }
 
+/// `n` round trips over two unbuffered channels.
+inline number ping_pong_round() {
+    const number trips = parameter("n");
+    const gort::chan<number> ping;
+    const gort::chan<number> pong;
+    gort::go(pass_on, ping, pong);
+    expect("the token", circulate(ping, pong, trips), trips);
+    return trips;
+}
+
 /// Starts and joins `n` goroutines, `batch` at a time. `start(slot, value, finished)` starts one that stores the value
 /// in the slot and calls `finished.done()`.
 template <class Start>
@@ -87,6 +97,14 @@ struct crowd {
     std::atomic<number> arrived = 0;
     std::atomic<number> left = 0;
 };
+
+inline void start_waiter(crowd& all) {
+    gort::go([&all] {
+        ++all.arrived;
+        static_cast<void>(all.release.recv());
+        ++all.left;
+    });
+}
 
 /// Parks `goroutines` goroutines, each started by `start(crowd)`, calls `while_parked`, and lets them end.
 template <class Start>

@@ -5,8 +5,16 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <iosfwd>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
+
+namespace gort::detail {
+class cpu_recording;
+class trace_recording;
+}  // namespace gort::detail
 
 namespace gort::debug {
 
@@ -64,5 +72,115 @@ statistics stats();
 /// `runtime.Stack`. Unlike Go it stops nobody, so the entries are of slightly different moments. Never parks; the
 /// first call reads the program's debug information.
 std::string dump();
+
+/// A place in the code. The views stay valid until the process ends, and are empty where nothing is known.
+struct frame {
+    std::string_view function;
+    std::string_view file;  ///< Without debug information, the program or library.
+    int line = 0;
+    bool is_own = false;  ///< Of the program itself, and not of gort, the C++ library or the C library.
+};
+
+/// Goroutines that were started at one place, and have the same status and stack.
+struct goroutine_group {
+    std::size_t count = 0;
+    std::string_view status;  ///< As in a dump.
+    std::chrono::seconds longest_wait{};
+    std::vector<frame> stack;  ///< Innermost first.
+    frame created_by;
+    std::vector<std::string> names;  ///< One for each member that has a name.
+};
+
+/// The largest first. Like `dump` it stops nobody and never parks, but it leaves out plain threads.
+std::vector<goroutine_group> goroutine_groups();
+
+/// The function that holds an address of the program's code; empty if there is none.
+std::string_view function_at(std::uintptr_t address);
+
+/// What one of the named profiles held at one moment.
+struct profile {
+    struct sample {
+        std::vector<std::uintptr_t> stack;  ///< Innermost first.
+        std::string goroutine_name;
+        std::int64_t count = 0;
+        std::chrono::nanoseconds time{};  ///< Of waiting, in "block" and "mutex".
+    };
+
+    /// What has changed since `earlier`. Throws `std::invalid_argument` if that has another name.
+    profile operator-(const profile& earlier) const;
+
+    std::string name;
+    std::vector<sample> samples;  ///< The largest first.
+    std::chrono::system_clock::time_point taken_at;
+    std::chrono::nanoseconds duration{};  ///< Of a difference.
+};
+
+/// "goroutine", "block", "mutex" or "threadcreate"; any other name throws `std::invalid_argument`. Never parks.
+profile take_profile(std::string_view name);
+
+enum class profile_format {
+    pprof,  ///< Compressed, with functions and lines, so that `go tool pprof` needs no binary.
+    text,   ///< As Go's `debug=1`.
+};
+
+/// These park only if `out` does. They throw `std::system_error` if it fails.
+void write_profile(const profile& taken, std::ostream& out, profile_format format = profile_format::pprof);
+void write_profile(std::string_view name, std::ostream& out, profile_format format = profile_format::pprof);
+
+/// The "block" profile records waits on channels, selects and locks of every kind: all that last this long, and
+/// shorter ones in proportion. 1 ns records every wait. Zero or less, as at first, records none.
+void set_block_profile_rate(std::chrono::nanoseconds rate) noexcept;
+
+/// The "mutex" profile records one in this many of the unlocks that others were waiting for, and scales them up.
+/// 0, as at first, records none. Returns the old value; a negative one only reads it.
+int set_mutex_profile_fraction(int fraction) noexcept;
+
+/// Samples every thread of the process 100 times in each second of its CPU time, and writes pprof's format at the end.
+/// It borrows SIGPROF, in a way that fails no system call with EINTR. It starts the runtime.
+class [[nodiscard]] cpu_profile {
+public:
+    /// These throw `std::system_error`: with `std::errc::device_or_resource_busy` if another is recording, or for a
+    /// file that cannot be created. `out` has to outlive the recording.
+    explicit cpu_profile(const std::string& path);
+    explicit cpu_profile(std::ostream& out);
+    /// As `stop`, but a failure goes to stderr.
+    ~cpu_profile();
+    cpu_profile(const cpu_profile&) = delete;
+    cpu_profile& operator=(const cpu_profile&) = delete;
+
+    /// Writes the profile, and throws `std::system_error` if that fails. A second call does nothing.
+    void stop();
+
+private:
+    std::unique_ptr<detail::cpu_recording> recording_;
+};
+
+struct trace_options {
+    /// The memory for events, which take 32 bytes each. Once it is full, the rest are counted and dropped.
+    std::size_t buffer_size = std::size_t{64} << 20;
+};
+
+struct trace_summary {
+    std::uint64_t recorded = 0;
+    std::uint64_t dropped = 0;
+};
+
+/// Records what each P runs, and at the end writes it as Chrome's JSON, which Perfetto opens.
+class [[nodiscard]] trace {
+public:
+    /// These throw as those of `cpu_profile`, and `std::invalid_argument` for a buffer under 64 KiB.
+    explicit trace(const std::string& path, trace_options settings = {});
+    explicit trace(std::ostream& out, trace_options settings = {});
+    /// As `stop`, but a failure goes to stderr.
+    ~trace();
+    trace(const trace&) = delete;
+    trace& operator=(const trace&) = delete;
+
+    /// Writes the trace, and throws `std::system_error` if that fails. A second call does nothing, and returns zeros.
+    trace_summary stop();
+
+private:
+    std::unique_ptr<detail::trace_recording> recording_;
+};
 
 }  // namespace gort::debug

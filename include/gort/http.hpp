@@ -133,6 +133,10 @@ private:
 /// Called by many goroutines at once. An exception ends only its connection, and a cut body never looks whole.
 using handler = std::function<void(request&, response&)>;
 
+/// Answers /debug/pprof/ as Go's net/http/pprof does, but has no `heap` or `allocs`; /debug/gort with a live page; and
+/// any other path with 404. It checks no credentials, so serve it only to those who may see inside the program.
+handler debug_handler();
+
 /// Unlike Go's, the timeouts are on by default. Zero turns one off.
 struct options {
     /// Serves HTTPS. Changed files are picked up; while they cannot be used, the last good ones are.

@@ -50,18 +50,16 @@ bool stepped_wait::resume() noexcept {
         return false;
     }
     frame.site = __builtin_return_address(0);
-    if (try_suspend(inside, inside.self(), reason)) [[likely]] {
-        is_watched_ = active_probe() != nullptr;
+    if (try_suspend(inside, inside.self(), reason, probed_since_)) [[likely]]
         return true;
-    }
     park(inside, inside.self(), reason);
     return false;
 }
 
 void plain_transfer::conclude() {
-    if (probe* watching = is_watched_ ? active_probe() : nullptr) {
+    if (probed_since_ != 0) [[unlikely]] {
         section inside(section::entry::at_once);
-        watching->unparked(inside, inside.self(), reason_for(channel_, way_));
+        announce_return(inside, probed_since_);
     }
     // Only after a move has thrown, so it is not worth giving the stack up again.
     if (node_.outcome == wait_outcome::retry) return channel_transfer(channel_, node_.value, way_);

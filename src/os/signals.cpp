@@ -33,12 +33,20 @@ registers registers_of(const void* signal_context) noexcept {
 
 }  // namespace
 
-void chained_handler::install(int number, function handler) noexcept {
+void chained_handler::install(int number, function handler, nesting others) noexcept {
     struct sigaction action{};
+    if (others == nesting::blocked) sigfillset(&action.sa_mask);
+    // A profile's timer rings at the same tick as a thread's alarm. Its sample would be of this handler's first line.
+    sigaddset(&action.sa_mask, SIGPROF);
     action.sa_sigaction = handler;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
     sigaction(number, nullptr, &previous_);  // First, so that it is known by the time the handler can run.
     sigaction(number, &action, nullptr);
+}
+
+void chained_handler::uninstall(int number) const noexcept {
+    signal(number, SIG_IGN);
+    sigaction(number, &previous_, nullptr);
 }
 
 bool chained_handler::pass_on(int number, siginfo_t* information, void* context) const noexcept {

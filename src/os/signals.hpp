@@ -12,7 +12,12 @@ class chained_handler {
 public:
     using function = void (*)(int number, siginfo_t* information, void* context);
 
-    void install(int number, function handler) noexcept;
+    /// Whether other signals may interrupt the handler. SIGPROF never does.
+    enum class nesting { allowed, blocked };
+
+    void install(int number, function handler, nesting others = nesting::allowed) noexcept;
+    /// Puts the replaced handler back. Instances of the signal that are still pending, in any thread, are dropped.
+    void uninstall(int number) const noexcept;
 
     /// Calls the replaced handler. False if there was none.
     bool pass_on(int number, siginfo_t* information, void* context) const noexcept;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "sched/probe.hpp"
 #include "sched/scheduler.hpp"
 #include "sched/waiter.hpp"
 
@@ -33,7 +32,7 @@ void set_pace(processor& own, nanoseconds now) noexcept {
         grain = (grain + elapsed / (switches - 1)) / 2;
         own.grain.store(grain, std::memory_order_relaxed);
     }
-    if (active_probe() != nullptr || own.home.is_shuffled) {
+    if (own.home.is_shuffled) {
         own.countdown = 1;
     } else if (grain * most_switches <= interval) {
         own.countdown = most_switches;

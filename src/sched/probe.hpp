@@ -1,6 +1,8 @@
 // probe.hpp: all that the scheduler knows of the debug tools. While none is active it costs a predictable branch.
 //
-// While a probe is active, every switch goes by way of the thread's own stack, where most of these are called.
+// While a probe is active, waits and wake-ups take their slow paths. Switches from one goroutine straight to the next
+// go unseen, unless `running` rules them out by using up the P's countdown.
+//
 // Invariant: a probe neither allocates nor parks.
 #pragma once
 
@@ -15,19 +17,25 @@ struct processor;
 
 class probe {
 public:
-    virtual void spawned(section& inside, goroutine& child) noexcept = 0;
-    /// On the waiter's own stack, on either side of its wait.
-    virtual void parking(section& inside, goroutine& waiter, activity reason) noexcept = 0;
-    virtual void unparked(section& inside, goroutine& waiter, activity reason) noexcept = 0;
-    virtual void readied(section& inside, goroutine& woken) noexcept = 0;
-    virtual void running(section& inside, goroutine& resumed) noexcept = 0;
-    /// The thread is back on its own stack. What ran last may have been resumed elsewhere, or ended.
-    virtual void stopped(section& inside) noexcept = 0;
-    virtual void stole(section& inside, const processor& victim, std::uint32_t count) noexcept = 0;
-    /// From any thread or signal handler, in no section, under the roster's lock.
-    virtual void handed_off(const processor& taken, thread_record& blocked) noexcept = 0;
-    virtual void preempted(const processor& taken, thread_record& stopped) noexcept = 0;
-    virtual void resumed(const processor& granted, thread_record& stopped) noexcept = 0;
+    virtual void spawned(section& /*inside*/, goroutine& /*child*/) noexcept {}
+    virtual void readied(section& /*inside*/, goroutine& /*woken*/) noexcept {}
+
+    /// On the waiter's own stack, on either side of its wait. `since` is what `parking` returned, unless that was 0.
+    virtual nanoseconds parking(section& inside, activity reason) noexcept = 0;
+    virtual void unparked(section& inside, nanoseconds since) noexcept = 0;
+
+    /// On the thread's own stack, on either side of a jump. Afterwards, what ran may have been resumed elsewhere, or
+    /// have ended.
+    virtual void running(section& /*inside*/, goroutine& /*resumed*/) noexcept {}
+    virtual void stopped(section& /*inside*/) noexcept {}
+    /// The goroutine has used up its slice, and is about to go to the back of the queue.
+    virtual void overran(section& /*inside*/) noexcept {}
+    virtual void stole(section& /*inside*/, const processor& /*victim*/, std::uint32_t /*count*/) noexcept {}
+
+    /// From any thread or signal handler, under the roster's lock.
+    virtual void handed_off(const processor& /*taken*/, thread_record& /*blocked*/) noexcept {}
+    virtual void preempted(const processor& /*taken*/, thread_record& /*stopped*/) noexcept {}
+    virtual void resumed(const processor& /*granted*/, thread_record& /*stopped*/) noexcept {}
 
 protected:
     ~probe() = default;
@@ -39,5 +47,10 @@ inline std::atomic<probe*> installed_probe{nullptr};
 inline probe* active_probe() noexcept {
     return installed_probe.load(std::memory_order_acquire);
 }
+
+/// Told by the holder of a lock, under its queue's lock, that it is releasing it while others wait. Their nodes belong
+/// to `queued_wait`s. It is apart from the probe, so that it slows no other kind of wait.
+using contention_probe = void (*)(section& inside, const wait_list& writers, const wait_list& readers) noexcept;
+inline std::atomic<contention_probe> installed_contention_probe{nullptr};
 
 }  // namespace gort::detail

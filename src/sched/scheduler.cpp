@@ -40,6 +40,7 @@ void scheduler::start_threads() noexcept {
     callers.apply();
     pthread_sigmask(SIG_SETMASK, nullptr, &worker_signal_mask);
     sigdelset(&worker_signal_mask, SIGSEGV);
+    sigdelset(&worker_signal_mask, SIGPROF);
     sigdelset(&worker_signal_mask, kernel_thread::alarm_signal);
     install_overflow_handler();
     install_preemption_handler();

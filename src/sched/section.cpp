@@ -3,6 +3,7 @@
 #include "sched/exit_freeze.hpp"
 #include "sched/fork_guard.hpp"
 #include "sched/housekeeping.hpp"
+#include "sched/probe.hpp"
 #include "sched/scheduler.hpp"
 #include "sched/switching.hpp"
 
@@ -38,7 +39,10 @@ thread_record& section::settle(thread_record& thread, entry kind) noexcept {
     }
     if (kind == entry::may_switch && !thread.must_stay()) {
         section inside(thread, inherited{});
-        if (thread.held != nullptr) home.preemptions.fetch_add(1, std::memory_order_relaxed);
+        if (thread.held != nullptr) {
+            home.preemptions.fetch_add(1, std::memory_order_relaxed);
+            if (probe* watching = active_probe()) watching->overran(inside);
+        }
         go_to_back(inside);
         inside.leave_open();
         return inside.thread();

@@ -79,7 +79,7 @@ bool block_thread(section& inside, const goroutine& self, nanoseconds deadline) 
 
 }  // namespace
 
-void announce_park(section& inside, goroutine& self, activity reason) noexcept {
+nanoseconds announce_park(section& inside, goroutine& self, activity reason) noexcept {
     if (inside.thread().hold.depth() != 1) {
         fatal("a gort call blocked inside a move constructor or a destructor that gort was running");
     }
@@ -87,7 +87,13 @@ void announce_park(section& inside, goroutine& self, activity reason) noexcept {
     self.waiting_since.store(own != nullptr ? own->seconds : static_cast<std::uint32_t>(monotonic_now() / second),
                              std::memory_order_relaxed);
     if (self.home != nullptr) self.home->parked(inside, self, reason);
-    if (probe* watching = active_probe()) watching->parking(inside, self, reason);
+    probe* watching = active_probe();
+    return watching != nullptr ? watching->parking(inside, reason) : 0;
+}
+
+void announce_return(section& inside, nanoseconds since) noexcept {
+    if (since == 0) return;
+    if (probe* watching = active_probe()) watching->unparked(inside, since);
 }
 
 void wake_slowly(section& inside, goroutine& claimed) noexcept {
@@ -126,14 +132,14 @@ void wake_several(section& inside, goroutine_list& claimed) noexcept {
 }
 
 bool park_slowly(section& inside, goroutine& self, activity reason, nanoseconds deadline) noexcept {
-    announce_park(inside, self, reason);
+    const nanoseconds since = announce_park(inside, self, reason);
     bool is_woken = true;
     if (self.sleeping_thread != nullptr) {
         is_woken = block_thread(inside, self, deadline);
     } else {
         switch_to(inside, self, pick_next(inside));
     }
-    if (probe* watching = active_probe()) watching->unparked(inside, self, reason);
+    announce_return(inside, since);
     return is_woken;
 }
 
@@ -241,7 +247,8 @@ struct waiter {
         for (;;) {
             wait_outcome outcome = enlist(operation, inside);
             if (outcome == wait_outcome::pending) {
-                if (try_suspend(inside, inside.self(), operation.reason_)) return outcome;
+                operation.probed_since_ = 0;
+                if (try_suspend(inside, inside.self(), operation.reason_, operation.probed_since_)) return outcome;
                 outcome = await(operation, inside);
             }
             if (outcome != wait_outcome::retry) return outcome;
@@ -265,7 +272,7 @@ wait_outcome wait_operation::start() {
 
 wait_outcome wait_operation::resume() {
     section inside(section::entry::at_once);
-    if (probe* watching = active_probe()) watching->unparked(inside, inside.self(), reason_);
+    announce_return(inside, probed_since_);
     const wait_outcome outcome = waiter::withdraw(*this, inside, inside.self());
     return outcome == wait_outcome::retry ? waiter::run_until_suspended(*this, inside) : outcome;
 }

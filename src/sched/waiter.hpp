@@ -140,16 +140,19 @@ bool park_slowly(section& inside, goroutine& self, activity reason, nanoseconds 
 }
 
 /// What a goroutine does between enlisting and leaving, whether it keeps its stack or not.
-void announce_park(section& inside, goroutine& self, activity reason) noexcept;
+/// Returns what `announce_return` needs afterwards; after 0 that may be left out.
+nanoseconds announce_park(section& inside, goroutine& self, activity reason) noexcept;
+void announce_return(section& inside, nanoseconds since) noexcept;
 
 /// In place of `park`, for a coroutine. True if its step must now suspend: see wait_operation::start. False if it is
-/// tied to its thread, and has to `park` after all.
-[[gnu::always_inline]] inline bool try_suspend(section& inside, goroutine& self, activity reason) noexcept {
+/// tied to its thread, and has to `park` after all. `probed_since` is 0, and may become what `announce_park` returns.
+[[gnu::always_inline]] inline bool try_suspend(section& inside, goroutine& self, activity reason,
+                                               nanoseconds& probed_since) noexcept {
     if (self.sleeping_thread != nullptr) [[unlikely]]
         return false;
     const processor* own = inside.held();
     if (own == nullptr || self.home != nullptr || active_probe() != nullptr) [[unlikely]] {
-        announce_park(inside, self, reason);
+        probed_since = announce_park(inside, self, reason);
     } else {
         self.waiting_since.store(own->seconds, std::memory_order_relaxed);
     }

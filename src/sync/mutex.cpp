@@ -27,7 +27,10 @@ bool may_spin(const section& inside) noexcept {
 }
 
 [[gnu::noinline]] void unlock_slowly(section& inside, wait_queue& queue) noexcept {
-    if (queue_guard guard(inside, queue); guard.any(ownership::held)) return ownership::release(guard);
+    if (queue_guard guard(inside, queue); guard.any(ownership::held)) {
+        ownership::note_release(guard);
+        return ownership::release(guard);
+    }
     fatal("gort::mutex: unlock of unlocked mutex");
 }
 
@@ -46,7 +49,7 @@ wait_outcome ownership_wait::take_or_enlist(queue_guard& guard, goroutine* self)
         guard.waiters().first = &node_;  // It keeps its place.
         if (monotonic_now() - since_ > ownership::patience) guard.set(ownership::starving);
     } else {
-        since_ = monotonic_now();
+        blamed_until = since_ = monotonic_now();
     }
     return wait_outcome::pending;
 }

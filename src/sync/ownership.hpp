@@ -22,6 +22,13 @@ struct ownership {
 
     static constexpr nanoseconds patience = millisecond;  // Go's figure.
 
+    /// Before a release, for the mutex profile.
+    [[gnu::always_inline]] static void note_release(const queue_guard& guard, const wait_list& readers = {}) noexcept {
+        if (!guard.has_waiters() && readers.first == nullptr) return;
+        const contention_probe watching = installed_contention_probe.load(std::memory_order_acquire);
+        if (watching != nullptr) watching(guard.inside(), guard.waiters(), readers);
+    }
+
     /// For the holder.
     static void release(queue_guard& guard) noexcept {
         if (guard.any(starving) && hand_over(guard)) return;

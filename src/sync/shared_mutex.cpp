@@ -147,6 +147,7 @@ private:
     [[gnu::always_inline]] void release_if_unread() noexcept {
         if (!guard.any(read_held) || state_.reader_count != 0 || state_.open_slots != 0) return;
         guard.clear(read_held);
+        ownership::note_release(guard, state_.readers);
         ownership::release(guard);
         if (state_.readers.first != nullptr && admits_readers()) admit_waiting_readers();  // The writers gave up.
     }
@@ -201,7 +202,9 @@ wait_outcome lock_shared_operation::attempt(section& inside, goroutine* self) {
     reader_slot* slot = own_slot(inside, state_);
     if (slot != nullptr && slot->try_enter(inside.mode())) return wait_outcome::completed;
     locked_state locked(inside, state_);
-    return locked.try_read() ? wait_outcome::completed : enlist(state_.readers, self);
+    if (locked.try_read()) return wait_outcome::completed;
+    blamed_until = installed_contention_probe.load(std::memory_order_relaxed) != nullptr ? monotonic_now() : 0;
+    return enlist(state_.readers, self);
 }
 
 void lock_shared_operation::withdraw(section& inside, const wait_node* winner) noexcept {
@@ -227,6 +230,7 @@ bool shared_mutex::try_lock() noexcept {
 void shared_mutex::unlock() noexcept {
     section inside(section::entry::at_once);
     if (locked_state locked(inside, state_); locked.is_write_held()) {
+        ownership::note_release(locked.guard, state_.readers);
         if (!locked.admit_waiting_readers()) ownership::release(locked.guard);
         return;
     }

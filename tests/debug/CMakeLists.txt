@@ -1,3 +1,5 @@
+target_link_libraries(debug_test PRIVATE ZLIB::ZLIB)
+
 # The debugger's commands, live and from a core. A sanitizer's shadow memory would make the core far too large.
 
 if(NOT GORT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)

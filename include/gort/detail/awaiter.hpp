@@ -121,7 +121,7 @@ public:
         return start(caller.promise());
     }
     [[gnu::always_inline]] void await_resume() {
-        if (node_.outcome != wait_outcome::completed || is_watched_) [[unlikely]]
+        if (node_.outcome != wait_outcome::completed || probed_since_ != 0) [[unlikely]]
             conclude();
     }
 
@@ -135,7 +135,7 @@ private:
     wait_node node_;
     channel_core* channel_;
     direction way_;
-    bool is_watched_ = false;  ///< A probe has seen the wait begin.
+    nanoseconds probed_since_ = 0;  ///< Not 0 if the block profile is timing the wait.
 };
 
 }  // namespace gort::detail

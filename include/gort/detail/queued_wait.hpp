@@ -16,6 +16,10 @@ inline constexpr std::uint32_t awaited = 4;
 
 /// A wait for something that one queue's lock guards.
 class queued_wait : public wait_operation {
+public:
+    /// Only while it waits for a mutex or a shared mutex: the mutex profile has accounted for the time before this.
+    nanoseconds blamed_until;
+
 protected:
     // NOLINTNEXTLINE(*.UninitializedObject): the node is filled in only by a wait that needs it.
     queued_wait(wait_queue& queue, activity reason, wait_limits limits) noexcept

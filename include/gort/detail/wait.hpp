@@ -180,6 +180,7 @@ private:
     nanoseconds time_;
     wait_node cancellation_node_;
     timeout timeout_;
+    nanoseconds probed_since_;  ///< Only between `start` and `resume`.
     bool relative_;
     activity reason_;
 };

@@ -1,0 +1,25 @@
+// pprof_writer.hpp: samples as a gzipped profile.proto, with the functions and lines of all their frames.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <string_view>
+
+#include <gort/debug.hpp>
+
+namespace gort::detail {
+
+/// What a profile's numbers mean.
+struct profile_layout {
+    std::string_view count_type;
+    std::string_view time_type{};  ///< Empty if only the counts mean anything.
+    /// The time between samples; 0 if they are of events.
+    std::int64_t sampling_period = 0;
+    /// As in a dump. Where the time goes is shown with all frames.
+    bool hides_runtime_frames = true;
+};
+
+/// It does not check `out`.
+void write_pprof(const debug::profile& taken, const profile_layout& layout, std::ostream& out);
+
+}  // namespace gort::detail

@@ -1,0 +1,189 @@
+// profiles.cpp: the named profiles, their differences and their text form; and goroutines in groups.
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <map>
+#include <ostream>
+#include <stdexcept>
+#include <tuple>
+
+#include <gort/debug.hpp>
+#include <gort/detail/json.hpp>
+
+#include "debug/contention.hpp"
+#include "debug/frames.hpp"
+#include "debug/pprof_writer.hpp"
+#include "debug/recording.hpp"
+#include "debug/snapshot.hpp"
+#include "os/text.hpp"
+
+namespace gort::debug {
+
+using namespace detail;
+
+namespace {
+
+using sample_list = std::vector<profile::sample>;
+
+sample_list goroutine_samples() {
+    const snapshot all;
+    // One that holds no stack is shown at the place where it was started.
+    std::map<std::tuple<std::uint32_t, std::uintptr_t, std::string_view>, std::int64_t> counts;
+    for (const goroutine_view& each : all.goroutines()) {
+        if (each.plain_thread != 0) continue;
+        ++counts[{each.trace, all.traces()[each.trace].addresses.empty() ? each.creation_site : 0, each.name}];
+    }
+    sample_list samples;
+    for (const auto& [key, count] : counts) {
+        const auto& [trace, site, name] = key;
+        const auto stack = site != 0 ? std::span(&site, 1) : all.traces()[trace].addresses;
+        samples.push_back({.stack = {stack.begin(), stack.end()}, .goroutine_name = std::string(name), .count = count});
+    }
+    return samples;
+}
+
+/// One thread creates all the others, so no stack would say anything.
+sample_list thread_samples() {
+    return {{.count = static_cast<std::int64_t>(stats().threads)}};
+}
+
+struct profile_kind {
+    std::string_view name;
+    profile_layout layout;
+    sample_list (*take)();
+};
+
+constexpr std::array<profile_kind, 4> kinds{{
+    {"goroutine", {.count_type = "goroutine"}, goroutine_samples},
+    {"block", {.count_type = "contentions", .time_type = "delay"}, block_samples},
+    {"mutex", {.count_type = "contentions", .time_type = "delay"}, mutex_samples},
+    {"threadcreate", {.count_type = "threadcreate"}, thread_samples},
+}};
+
+const profile_kind& kind_named(std::string_view name) {
+    std::string known;
+    for (const profile_kind& each : kinds) {
+        if (equals_in_any_case(trim_space(name), each.name)) return each;
+        known.append(known.empty() ? "" : ", ").append(each.name);
+    }
+    throw std::invalid_argument("gort: there is no profile named " + to_json(name) + "; there are: " + known);
+}
+
+void put_largest_first(sample_list& samples) {
+    std::ranges::stable_sort(samples, std::greater{},
+                             [](const auto& each) { return std::pair(each.time, each.count); });
+}
+
+std::string heading_of(const profile& taken, const profile_kind& kind) {
+    if (kind.name == "block") return "--- contention:\ncycles/second=1000000000\n";
+    if (kind.name == "mutex") {
+        const std::string fraction = std::to_string(set_mutex_profile_fraction(-1));
+        return "--- mutex:\ncycles/second=1000000000\nsampling period=" + fraction + "\n";
+    }
+    std::int64_t total = 0;
+    for (const profile::sample& each : taken.samples) total += each.count;
+    return std::string(kind.name) + " profile: total " + std::to_string(total) + "\n";
+}
+
+/// Numbers are turned to text here, so that the flags and the locale of `out` do not matter.
+void write_text(const profile& taken, const profile_kind& kind, std::ostream& out) {
+    out << heading_of(taken, kind);
+    std::pmr::vector<const source_frame*> frames;
+    for (const profile::sample& each : taken.samples) {
+        std::string text = kind.layout.time_type.empty() ? "" : std::to_string(each.time.count()) + " ";
+        text += std::to_string(each.count) + " @";
+        for (const std::uintptr_t address : each.stack) text.append(" ").append(to_hexadecimal(address + 1));
+        if (!each.goroutine_name.empty()) {
+            text += "\n# labels: {\"goroutine\":";
+            write_quoted(each.goroutine_name, [&](char next) { text += next; });
+            text += '}';
+        }
+        frames.clear();
+        append_visible_frames(frames, each.stack);
+        for (const source_frame* frame : frames) {
+            text.append("\n#\t").append(to_hexadecimal(frame->address)).append("\t").append(name_or_place_of(*frame));
+            if (!frame->file.empty())
+                text.append("\t").append(frame->file).append(":").append(std::to_string(frame->line));
+        }
+        if (!(out << text << "\n\n")) return;
+    }
+}
+
+frame to_frame(const source_frame& source) noexcept {
+    const bool is_in_libc = source.module.find("/libc.so") != std::string_view::npos;
+    return {.function = source.function,
+            .file = source.file.empty() ? source.module : source.file,
+            .line = source.line,
+            .is_own = source.owner == code_owner::user && !is_in_libc};
+}
+
+goroutine_group empty_group_for(const goroutine_view& member, const shared_trace& trace) {
+    goroutine_group group{.status = member.status(), .created_by = to_frame(creator_at(member.creation_site))};
+    std::pmr::vector<const source_frame*> frames;
+    append_visible_frames(frames, trace.addresses);
+    for (const source_frame* each : frames) group.stack.push_back(to_frame(*each));
+    return group;
+}
+
+}  // namespace
+
+profile take_profile(std::string_view name) {
+    const profile_kind& kind = kind_named(name);
+    profile taken{.name = std::string(kind.name), .samples = kind.take(), .taken_at = std::chrono::system_clock::now()};
+    put_largest_first(taken.samples);
+    return taken;
+}
+
+profile profile::operator-(const profile& earlier) const {
+    if (name != earlier.name) {
+        throw std::invalid_argument("gort: cannot subtract a " + earlier.name + " profile from a " + name + " profile");
+    }
+    const auto by_place = [](const sample* left, const sample* right) {
+        return std::tie(left->stack, left->goroutine_name) < std::tie(right->stack, right->goroutine_name);
+    };
+    std::map<const sample*, std::pair<std::int64_t, std::chrono::nanoseconds>, decltype(by_place)> changes;
+    for (const auto& [side, sign] : {std::pair(this, 1), std::pair(&earlier, -1)}) {
+        for (const sample& each : side->samples) {
+            auto& [count, time] = changes[&each];
+            count += sign * each.count;
+            time += sign * each.time;
+        }
+    }
+    profile difference{.name = name, .taken_at = taken_at, .duration = taken_at - earlier.taken_at};
+    for (const auto& [place, change] : changes) {
+        if (change.first == 0 && change.second.count() == 0) continue;
+        difference.samples.push_back({place->stack, place->goroutine_name, change.first, change.second});
+    }
+    put_largest_first(difference.samples);
+    return difference;
+}
+
+void write_profile(const profile& taken, std::ostream& out, profile_format format) {
+    const profile_kind& kind = kind_named(taken.name);
+    errno = 0;
+    format == profile_format::text ? write_text(taken, kind, out) : write_pprof(taken, kind.layout, out);
+    finish_writing(out, "the " + taken.name + " profile");
+}
+
+void write_profile(std::string_view name, std::ostream& out, profile_format format) {
+    write_profile(take_profile(name), out, format);
+}
+
+std::vector<goroutine_group> goroutine_groups() {
+    const snapshot all;
+    std::vector<goroutine_group> groups;
+    std::map<std::tuple<std::uint32_t, std::uintptr_t, std::string_view>, std::size_t> places;
+    for (const goroutine_view& each : all.goroutines()) {
+        if (each.plain_thread != 0) continue;
+        const auto [place, is_new] = places.try_emplace({each.trace, each.creation_site, each.status()}, groups.size());
+        if (is_new) groups.push_back(empty_group_for(each, all.traces()[each.trace]));
+        goroutine_group& group = groups[place->second];
+        ++group.count;
+        group.longest_wait = std::max(group.longest_wait, std::chrono::seconds(each.seconds_waited));
+        if (!each.name.empty()) group.names.emplace_back(each.name);
+    }
+    std::ranges::stable_sort(groups, std::greater{}, &goroutine_group::count);
+    return groups;
+}
+
+}  // namespace gort::debug

@@ -1,0 +1,265 @@
+#include "debug/trace_log.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+
+#include "debug/contention.hpp"
+#include "sched/runtime_lock.hpp"
+#include "sched/scheduler.hpp"
+#include "sched/section.hpp"
+#include "stack/traceback.hpp"
+
+namespace gort::detail {
+
+namespace {
+
+constinit std::atomic<trace_log*> active_log{nullptr};
+constinit std::atomic<nanoseconds> trace_start{0};
+/// False where a writer has to supply the whole fence itself. Set before the first trace.
+constinit std::atomic<bool> closer_has_heavy_fence{false};
+
+class lane {
+public:
+    /// The writer marks the lane and then reads `active_log`; the closer clears that and then reads the mark.
+    [[gnu::always_inline]] void write(const trace_event& event, std::string_view name = {}) noexcept {
+        is_in_use_.store(true, std::memory_order_relaxed);
+        closer_has_heavy_fence.load(std::memory_order_relaxed) ? light_fence() : full_fence();
+        if (trace_log* log = active_log.load(std::memory_order_acquire)) [[likely]] {
+            const std::size_t slots = trace_event::slots_for(name.size());
+            if (room_.size() < slots || log->is_full()) [[unlikely]]
+                room_ = log->take_chunk(event.time);
+            if (room_.empty()) [[unlikely]] {
+                ++dropped_;
+            } else {
+                room_.front() = event;
+                std::ranges::copy(name, reinterpret_cast<char*>(room_.data() + 1));
+                room_ = room_.subspan(slots);
+            }
+        }
+        is_in_use_.store(false, std::memory_order_release);
+    }
+
+    /// After `active_log` has been cleared, and a heavy fence. Returns how many events it has dropped.
+    std::uint64_t close() noexcept {
+        for (backoff waiting; is_in_use_.load(std::memory_order_acquire);) waiting.pause();
+        room_ = {};
+        return std::exchange(dropped_, 0);
+    }
+
+private:
+    std::atomic<bool> is_in_use_{false};
+    std::span<trace_event> room_;
+    std::uint64_t dropped_ = 0;
+};
+
+/// Whoever holds the P may touch it.
+struct alignas(128) processor_notes {
+    lane events;
+    // These describe the present run, as long as the P's countdown is `used_up`.
+    const goroutine* running = nullptr;
+    int true_countdown = 0;
+    event_kind ending = event_kind::none;
+    activity reason = activity::unused;
+    nanoseconds stopped_at = 0;  ///< Not 0 if the next goroutine was picked at that very moment.
+};
+
+/// As a P's countdown, it sends the next switch by way of the thread's own stack. Whatever else wants that, such as a
+/// change of the P's holder, sets it to 0, and so can be told apart.
+constexpr int used_up = -1'000'000;
+
+constinit std::array<processor_notes, processor_limit> notes_of_processors{};
+constinit lane roster_lane;
+constinit lane outside_lane;
+constinit futex_lock outside_lock;
+
+processor_notes& notes_of(const processor& own) noexcept {
+    return notes_of_processors[static_cast<std::size_t>(own.index)];
+}
+
+trace_event event_of(event_kind kind, const thread_record& thread, const processor* held, nanoseconds time) noexcept {
+    const auto number = held != nullptr ? static_cast<std::uint16_t>(held->index) : trace_event::no_processor;
+    return {.time = time, .thread = thread.kernel.id(), .processor = number, .kind = kind};
+}
+
+trace_event event_in(const section& inside, event_kind kind, nanoseconds time = monotonic_now()) noexcept {
+    return event_of(kind, inside.thread(), inside.held(), time);
+}
+
+[[gnu::noinline]] void write_outside(const trace_event& event, std::string_view name) noexcept {
+    const std::lock_guard guard(outside_lock);
+    outside_lane.write(event, name);
+}
+
+[[gnu::always_inline]] inline void write_in(const section& inside, const trace_event& event,
+                                            std::string_view name = {}) noexcept {
+    inside.held() != nullptr ? notes_of(*inside.held()).events.write(event, name) : write_outside(event, name);
+}
+
+/// Fills in who the event is about, and returns its name. The goroutine is not running, or its `extras_lock` is held.
+std::string_view identify(trace_event& event, const goroutine& subject) noexcept {
+    event.subject = subject.id.load(std::memory_order_relaxed);
+    event.value = reinterpret_cast<std::uintptr_t>(subject.creation_site.load(std::memory_order_relaxed));
+    const goroutine_extras* extras = subject.extras.load(std::memory_order_acquire);
+    if (extras == nullptr) return {};
+    const std::string_view name = std::string_view(extras->name).substr(0, trace_event::longest_name);
+    event.detail = static_cast<std::uint8_t>(name.size());
+    return name;
+}
+
+class trace_probe final : public block_probe {
+public:
+    void spawned(section& inside, goroutine& child) noexcept override { note_wake(inside, event_kind::spawned, child); }
+    void readied(section& inside, goroutine& woken) noexcept override { note_wake(inside, event_kind::readied, woken); }
+
+    nanoseconds parking(section& inside, activity reason) noexcept override {
+        note_ending(inside, event_kind::parked, reason);
+        return block_probe::parking(inside, reason);
+    }
+
+    void overran(section& inside) noexcept override { note_ending(inside, event_kind::overran, activity::runnable); }
+
+    void running(section& inside, goroutine& resumed) noexcept override {
+        nanoseconds now = 0;
+        if (processor* own = inside.held()) {
+            processor_notes& notes = notes_of(*own);
+            now = std::exchange(notes.stopped_at, 0);
+            if (now < trace_start.load(std::memory_order_relaxed)) now = 0;  // Left over from the trace before.
+            notes.running = &resumed;
+            notes.ending = event_kind::none;
+            notes.true_countdown = std::exchange(own->countdown, used_up);
+        }
+        trace_event event = event_in(inside, event_kind::running, now != 0 ? now : monotonic_now());
+        const std::string_view name = identify(event, resumed);
+        write_in(inside, event, name);
+    }
+
+    void stopped(section& inside) noexcept override {
+        trace_event event = event_in(inside, event_kind::stopped);
+        if (processor* own = inside.held()) {
+            processor_notes& notes = notes_of(*own);
+            if (notes.ending != event_kind::none) {
+                event.kind = std::exchange(notes.ending, event_kind::none);
+                event.detail = static_cast<std::uint8_t>(notes.reason);
+            } else if (own->countdown <= used_up) {
+                const bool kept_its_stack = inside.thread().save_to == &notes.running->context;
+                event.kind = kept_its_stack ? event_kind::yielded : event_kind::ended;
+            }
+            if (own->countdown == used_up - 1 && pick_again(inside, *own, notes)) notes.stopped_at = event.time;
+        }
+        write_in(inside, event);
+    }
+
+    void stole(section& inside, const processor& victim, std::uint32_t count) noexcept override {
+        trace_event event = event_in(inside, event_kind::stole);
+        event.subject = static_cast<std::uint64_t>(victim.index);
+        event.value = count;
+        write_in(inside, event);
+    }
+
+    void handed_off(const processor& taken, thread_record& blocked) noexcept override {
+        note_roster(event_kind::handed_off, taken, blocked);
+    }
+    void preempted(const processor& taken, thread_record& stopped) noexcept override {
+        note_roster(event_kind::preempted, taken, stopped);
+    }
+    void resumed(const processor& granted, thread_record& stopped) noexcept override {
+        notes_of(granted).ending = event_kind::none;  // The P is the roster's just now.
+        note_roster(event_kind::resumed, granted, stopped);
+    }
+
+private:
+    static void note_wake(section& inside, event_kind kind, const goroutine& woken) noexcept {
+        trace_event event = event_in(inside, kind);
+        event.subject = woken.id.load(std::memory_order_relaxed);
+        write_in(inside, event);
+    }
+
+    /// No `stopped` follows a wait that blocks the thread. One is made to follow any other, even if its run began
+    /// unseen.
+    static void note_ending(section& inside, event_kind kind, activity reason) noexcept {
+        processor* own = inside.held();
+        if (own == nullptr || inside.thread().must_stay()) return;
+        own->countdown = std::min(own->countdown, 0);
+        notes_of(*own).ending = kind;
+        notes_of(*own).reason = reason;
+    }
+
+    static void note_roster(event_kind kind, const processor& moved, const thread_record& thread) noexcept {
+        roster_lane.write(event_of(kind, thread, &moved, monotonic_now()));
+    }
+
+    /// Makes the pick that failed only for the trace's sake, so that housekeeping comes no more often than without it.
+    static bool pick_again(section& inside, processor& own, const processor_notes& notes) noexcept {
+        own.countdown = notes.true_countdown;
+        own.ticks.store(own.ticks.load(std::memory_order_relaxed) - 1, std::memory_order_relaxed);
+        inside.thread().handed = own.pick(inside.mode());
+        return inside.thread().handed != nullptr;
+    }
+};
+
+constinit trace_probe tracing_probe;
+
+/// A goroutine that is on a thread already may not switch for a long time.
+void note_goroutine_on(thread_record& thread) noexcept {
+    thread.hold.nudge();  // Its next switch is then seen.
+    const section inside;
+    goroutine* current = peek(thread.current);
+    if (current == nullptr || current == &thread.plain_identity) return;
+    const runtime_lock keeps_name(current->extras_lock, sharing::shared);
+    trace_event event = event_of(event_kind::found, thread, thread.hold.held(), monotonic_now());
+    const std::string_view name = identify(event, *current);
+    write_outside(event, name);
+}
+
+}  // namespace
+
+trace_log::trace_log(std::size_t bytes) : slots_(bytes / sizeof(trace_event)) {
+    advise(slots_.data(), slots_.size_bytes(), MADV_HUGEPAGE);  // A fault for each 128 events would be felt.
+}
+
+std::span<trace_event> trace_log::take_chunk(nanoseconds now) noexcept {
+    if (is_full()) return {};
+    const std::size_t first = slots_taken_.fetch_add(chunk_slots, std::memory_order_relaxed);
+    if (first + chunk_slots <= slots_.size()) return slots_.subspan(first, chunk_slots);
+    end_at(now);
+    return {};
+}
+
+void trace_log::end_at(nanoseconds time) noexcept {
+    nanoseconds open = never;
+    end_.compare_exchange_strong(open, time, std::memory_order_relaxed);
+}
+
+std::vector<const trace_event*> trace_log::events_in_order() const {
+    std::vector<const trace_event*> events;
+    const std::size_t taken = std::min(slots_taken_.load(std::memory_order_relaxed), slots_.size());
+    for (std::size_t index = 0; index < taken; index += trace_event::slots_for(slots_[index].name().size())) {
+        if (slots_[index].kind != event_kind::none) events.push_back(&slots_[index]);
+    }
+    std::ranges::stable_sort(events, {}, &trace_event::time);
+    return events;
+}
+
+trace_capture::trace_capture(trace_log& log) noexcept : log_(log) {
+    scheduler& home = the_scheduler();
+    closer_has_heavy_fence.store(has_heavy_fence(), std::memory_order_relaxed);
+    const std::lock_guard keeps_mapped(home.inspection_lock);
+    trace_start.store(log.start, std::memory_order_relaxed);
+    active_log.store(&log);
+    override_block_probe(&tracing_probe);
+    home.threads.for_each(note_goroutine_on);
+}
+
+trace_capture::~trace_capture() {
+    active_log.store(nullptr);
+    override_block_probe(nullptr);
+    heavy_fence();
+    log_.dropped = roster_lane.close() + outside_lane.close();
+    for (processor_notes& each : notes_of_processors) log_.dropped += each.events.close();
+    log_.end_at(monotonic_now());
+}
+
+}  // namespace gort::detail

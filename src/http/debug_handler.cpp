@@ -1,0 +1,67 @@
+// debug_handler.cpp: routes /debug/, and reads its parameters.
+#include "http/debug_routes.hpp"
+#include "http/syntax.hpp"
+
+namespace gort::detail::debug_routes {
+
+namespace {
+
+/// A percent sign that begins no escape stands for itself.
+std::string decode(std::string_view text) {
+    std::string plain;
+    for (std::size_t index = 0; index < text.size(); ++index) {
+        const bool may_escape = text[index] == '%' && index + 2 < text.size();
+        if (const auto byte = may_escape ? http_syntax::parse_number(text.substr(index + 1, 2), 16) : std::nullopt) {
+            plain += static_cast<char>(*byte);
+            index += 2;
+        } else {
+            plain += text[index] == '+' ? ' ' : text[index];
+        }
+    }
+    return plain;
+}
+
+void route(http::request& request, http::response& response) {
+    constexpr std::string_view pprof = "/debug/pprof/";
+    constexpr int moved_permanently = 301;
+    const std::string_view path = request.path();
+    if (path.starts_with(pprof)) return serve_pprof(path.substr(pprof.size()), request, response);
+    if (path == "/debug/gort") return serve_live_page(request, response);
+    if (path != "/debug/pprof" && path != "/debug/gort/") throw refusal(not_found, "see /debug/pprof/ and /debug/gort");
+    // Links are relative throughout, so that they also work behind a proxy that adds a prefix.
+    response.status(moved_permanently);
+    response.header("Location", path.ends_with('/') ? "../gort" : "pprof/");
+}
+
+void serve(http::request& request, http::response& response) {
+    response.header("X-Content-Type-Options", "nosniff");
+    response.header("Cache-Control", "no-store");
+    try {
+        route(request, response);
+    } catch (const refusal& cause) {
+        response.status(cause.status);
+        response.header("Content-Type", plain_text);
+        response.header("X-Go-Pprof", "1");  // Makes pprof show the message.
+        response.write(std::string(cause.what()) + "\n");
+    }
+}
+
+}  // namespace
+
+std::string parameter(const http::request& request, std::string_view name) {
+    for (std::string_view rest = request.query(); !rest.empty();) {
+        const std::string_view pair = rest.substr(0, rest.find('&'));
+        rest.remove_prefix(std::min(pair.size() + 1, rest.size()));
+        const std::size_t equals = pair.find('=');
+        if (equals != std::string_view::npos && http_syntax::equal_in_any_case(pair.substr(0, equals), name)) {
+            return std::string(http_syntax::trim(decode(pair.substr(equals + 1))));
+        }
+    }
+    return {};
+}
+
+}  // namespace gort::detail::debug_routes
+
+gort::http::handler gort::http::debug_handler() {
+    return detail::debug_routes::serve;
+}

@@ -1,0 +1,504 @@
+// The profiles and the trace.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <shared_mutex>
+#include <sstream>
+#include <thread>
+
+#include <gort/co.hpp>
+#include <gort/debug.hpp>
+#include <gort/detail/json.hpp>
+#include <gort/gort.hpp>
+
+#include "debug/pprof_reader.hpp"
+#include "debug/stack_tally.hpp"
+#include "os/clock.hpp"
+#include "os/text.hpp"
+#include "support/paths.hpp"
+#include "support/procs.hpp"
+#include "support/tools.hpp"
+
+namespace recording_test {
+
+using namespace std::chrono_literals;
+using namespace testing;
+namespace debug = gort::debug;
+using gort::detail::millisecond;
+using gort::detail::monotonic_now;
+using gort::test::decoded_profile;
+using gort::test::temporary_directory;
+using gort::test::under_tsan;
+
+constexpr const char* hostile_name = "<b>\"a\\\n\xff\xc3\xa9";
+
+decoded_profile decoded(const debug::profile& taken) {
+    std::ostringstream out;
+    debug::write_profile(taken, out);
+    return decoded_profile(out.str());
+}
+
+decoded_profile change_during(const char* name, const std::function<void()>& action) {
+    const debug::profile before = debug::take_profile(name);
+    action();
+    return decoded(debug::take_profile(name) - before);
+}
+
+void await_waiters(std::string_view status, std::size_t count) {
+    for (std::size_t found = 0; found < count; gort::sleep_for(1ms)) {
+        found = 0;
+        for (const debug::goroutine_group& each : debug::goroutine_groups())
+            found += each.status == status ? each.count : 0;
+    }
+}
+
+/// The goroutine stays on its thread, whose clock this reads.
+void burn(std::chrono::nanoseconds length) {
+    const auto cpu_time = [] { return gort::detail::read_clock(CLOCK_THREAD_CPUTIME_ID); };
+    for (const auto end = cpu_time() + length.count(); cpu_time() < end;) {
+        for (int step = 0; step < 10'000; ++step) asm volatile("");
+    }
+}
+
+void wait_for_release(const gort::chan<void>& release) {
+    static_cast<void>(release.recv());
+}
+
+/// Goroutines that wait in `wait_for_release` for a scope.
+struct waiting_crowd {
+    explicit waiting_crowd(std::size_t count, const std::string& name = "") {
+        for (std::size_t index = 0; index < count; ++index) members.go({.name = name}, wait_for_release, release);
+        await_waiters("chan receive", count);
+    }
+    ~waiting_crowd() {
+        release.close();
+        members.wait();
+    }
+    gort::chan<void> release;
+    gort::wait_group members;
+};
+
+TEST(json_text, escapes_and_replaces_what_is_not_utf8) {
+    using gort::detail::to_valid_utf8;
+    EXPECT_EQ(gort::detail::to_json(std::string("a\"\\\n\0\x1f", 6)), R"("a\"\\\u000a\u0000\u001f")");
+    EXPECT_EQ(to_valid_utf8("\u00e9\u0800\ud7ff\U00010000\U0010ffff"), "\u00e9\u0800\ud7ff\U00010000\U0010ffff");
+    for (const std::string_view bad :
+         {"\x80", "\xc1\xbf", "\xe0\x9f\xbf", "\xed\xa0\x80", "\xf0\x8f\xbf\xbf", "\xf4\x90\x80\x80", "\xe2\x82"}) {
+        std::string replaced;
+        for (std::size_t count = 0; count < bad.size(); ++count) replaced += "\ufffd";
+        EXPECT_EQ(to_valid_utf8(bad), replaced);
+    }
+    EXPECT_EQ(to_valid_utf8("\xe2\x82z"), "\ufffd\ufffdz");
+}
+
+TEST(stack_tally, loses_no_weight_when_it_is_full) {
+    gort::detail::stack_tally tally(16);
+    const auto add_all = [&] {
+        for (std::uintptr_t address = 1; address <= 100; ++address) tally.add({&address, 1}, "name", 1, 10);
+    };
+    {
+        const std::jthread other(add_all);
+        add_all();
+    }
+    const debug::profile all{.name = "block", .samples = tally.samples()};
+    EXPECT_EQ(all.samples.size(), 17U);
+    EXPECT_EQ(decoded(all).total_in(""), 2000);
+    EXPECT_EQ(decoded(all).total_in("stacks_past_the_limit"), 2000 - 16 * 20);
+}
+
+TEST_PROCS(goroutine_profile, counts_by_stack_with_the_users_frame_as_the_leaf) {
+    const waiting_crowd crowd(100, hostile_name);
+    const decoded_profile all = decoded(debug::take_profile("goroutine"));
+    EXPECT_THAT(all.types, ElementsAre("goroutine/count"));
+    EXPECT_THAT(all.samples.at(0).values, ElementsAre(100));
+    EXPECT_THAT(all.samples[0].frames.at(0), ContainsRegex("wait_for_release.*recording_test.cpp:[1-9]"));
+    EXPECT_EQ(all.samples[0].label, "goroutine=<b>\"a\\\n\ufffd\u00e9");
+}
+
+TEST(goroutine_profile, has_gos_text_form_and_differences_of_either_sign) {
+    std::optional<waiting_crowd> crowd(std::in_place, 3, "a\nb");
+    std::ostringstream text;
+    debug::write_profile(" Goroutine", text, debug::profile_format::text);
+    EXPECT_THAT(text.str(), ContainsRegex("^goroutine profile: total [0-9]+\n3 @ 0x"));
+    EXPECT_THAT(text.str(), HasSubstr("\n# labels: {\"goroutine\":\"a\\x0ab\"}\n#\t0x"));
+    EXPECT_THAT(change_during("goroutine", [] {}).total_in("wait_for_release"), 0);
+    EXPECT_EQ(change_during("goroutine", [&] { crowd.reset(); }).total_in("wait_for_release"), -3);
+}
+
+TEST(profiles, errors_name_their_cause) {
+    std::ofstream full("/dev/full");
+    EXPECT_THAT([&] { debug::write_profile("heap", full); },
+                ThrowsMessage<std::invalid_argument>(HasSubstr("\"heap\"")));
+    EXPECT_THAT([&] { debug::write_profile("block", full); },
+                ThrowsMessage<std::system_error>(HasSubstr("block profile: No space")));
+    EXPECT_THROW(debug::take_profile("block") - debug::take_profile("mutex"), std::invalid_argument);
+    EXPECT_THAT([] { const debug::trace small("/dev/null", {.buffer_size = 5}); },
+                ThrowsMessage<std::invalid_argument>(HasSubstr("of 5 bytes")));
+}
+
+template <class Recording>
+void expect_one_at_a_time_and_clear_errors() {
+    const temporary_directory folder;
+    const std::string missing = folder.path() / "no/such";
+    EXPECT_THAT([&] { const Recording refused(missing); },
+                ThrowsMessage<std::system_error>(HasSubstr(missing + "\": No such file")));
+    Recording first("/dev/full");
+    const std::string kept = folder.write("kept", "precious");
+    EXPECT_THAT([&] { const Recording refused(kept); }, ThrowsMessage<std::system_error>(HasSubstr("another")));
+    EXPECT_EQ(gort::detail::read_whole_file(kept), "precious");
+    EXPECT_THAT([&] { first.stop(); }, ThrowsMessage<std::system_error>(HasSubstr("/dev/full\": No space")));
+    first.stop();
+    Recording(kept).stop();
+    EXPECT_NE(gort::detail::read_whole_file(kept), "precious");
+}
+
+TEST(cpu_profile, is_one_at_a_time_with_clear_errors) {
+    expect_one_at_a_time_and_clear_errors<debug::cpu_profile>();
+}
+
+TEST(trace, is_one_at_a_time_with_clear_errors) {
+    expect_one_at_a_time_and_clear_errors<debug::trace>();
+}
+
+void wait_30_ms_for_a_channel() {
+    const gort::chan<int> silent;
+    gort::select(gort::on_recv(silent), gort::on_timeout(30ms));
+}
+
+void sleep_10_ms() {
+    gort::sleep_for(10ms);
+}
+
+TEST_PROCS(block_profile, times_waits_but_not_sleeps_and_only_while_on) {
+    const auto wait_everywhere = [] {
+        gort::run(wait_30_ms_for_a_channel);
+        wait_30_ms_for_a_channel();
+        gort::run(sleep_10_ms);
+    };
+    debug::set_block_profile_rate(1ns);
+    const auto start = monotonic_now();
+    const decoded_profile on = change_during("block", wait_everywhere);
+    debug::set_block_profile_rate(0ns);
+    EXPECT_THAT(on.types, ElementsAre("contentions/count", "delay/nanoseconds"));
+    EXPECT_THAT(on.total_in("wait_30_ms_for_a_channel"), AllOf(Gt(30 * millisecond), Lt(monotonic_now() - start)));
+    EXPECT_EQ(on.total_in("sleep_10_ms"), 0);
+    EXPECT_THAT(change_during("block", wait_everywhere).samples, IsEmpty());
+}
+
+void ping_pong(int trips) {
+    const gort::chan<int> ball;
+    gort::wait_group both;
+    both.go({.name = "ping"}, [&] {
+        for (int trip = 0; trip < trips; ++trip) ball.send(trip), static_cast<void>(ball.recv());
+        ball.close();
+    });
+    both.go({.name = "pong"}, [&] {
+        for (const int value : ball) ball.send(value);
+    });
+    both.wait();
+}
+
+gort::co::task<void> receive_without_a_stack(gort::chan<void> release) {
+    static_cast<void>(co_await gort::co::recv(release));
+}
+
+TEST(block_profile, times_the_waits_of_coroutines) {
+    debug::set_block_profile_rate(1ns);
+    const decoded_profile all = change_during("block", [] {
+        const gort::chan<void> release;
+        gort::future<void> receiver = gort::async(receive_without_a_stack(release));
+        await_waiters("chan receive", 1);
+        sleep_10_ms();
+        release.close();
+        receiver.get();
+    });
+    debug::set_block_profile_rate(0ns);
+    EXPECT_GE(all.total_in("receive_without_a_stack"), 10 * millisecond);
+}
+
+TEST(block_profile, scales_up_the_short_waits_that_it_samples) {
+    const gort::test::scoped_procs one(1);
+    debug::set_block_profile_rate(under_tsan ? 100us : 10us);
+    const decoded_profile sampled = change_during("block", [] { ping_pong(under_tsan ? 2'000 : 50'000); });
+    debug::set_block_profile_rate(0ns);
+    std::int64_t waits = 0;
+    for (const decoded_profile::sample& each : sampled.samples) waits += each.values[0];
+    EXPECT_NEAR(static_cast<double>(waits) / (under_tsan ? 4'000 : 100'000), 1, 0.4);
+}
+
+/// Holds the lock for 20 ms after five others have queued for it. Returns how long it held it in all.
+template <class Holder, class Waiter>
+std::int64_t hold_up_five(typename Holder::mutex_type& lock, const char* status) {
+    gort::wait_group others;
+    const auto start = monotonic_now();
+    {
+        const Holder held(lock);
+        for (int index = 0; index < 5; ++index) others.go([&] { const Waiter brief(lock); });
+        await_waiters(status, 5);
+        gort::sleep_for(20ms);
+    }
+    others.wait();
+    return monotonic_now() - start;
+}
+
+template <class Holder, class Waiter>
+void expect_holder_blamed(const char* status) {
+    typename Holder::mutex_type lock;
+    std::int64_t held_for = 0;
+    const decoded_profile all = change_during("mutex", [&] { held_for = hold_up_five<Holder, Waiter>(lock, status); });
+    // The waiters' frames have that name in them too, but not its caller's.
+    EXPECT_THAT(all.total_in("expect_holder_blamed"), AllOf(Ge(5 * 20 * millisecond), Le(5 * held_for))) << status;
+    EXPECT_LE(all.total_in(""), 5 * held_for) << status;
+}
+
+TEST_PROCS(mutex_profile, blames_the_holder_for_everybody_that_it_held_up) {
+    using exclusive = std::unique_lock<gort::mutex>;
+    using writer = std::unique_lock<gort::shared_mutex>;
+    using reader = std::shared_lock<gort::shared_mutex>;
+    EXPECT_EQ(debug::set_mutex_profile_fraction(1), 0);
+    expect_holder_blamed<exclusive, exclusive>("sync.Mutex.Lock");
+    expect_holder_blamed<writer, writer>("sync.RWMutex.Lock");
+    expect_holder_blamed<writer, reader>("sync.RWMutex.RLock");
+    expect_holder_blamed<reader, writer>("sync.RWMutex.Lock");
+    EXPECT_EQ(debug::set_mutex_profile_fraction(-1), 1);
+    EXPECT_EQ(debug::set_mutex_profile_fraction(0), 1);
+    gort::mutex lock;
+    EXPECT_THAT(change_during("mutex", [&] { hold_up_five<exclusive, exclusive>(lock, "sync.Mutex.Lock"); }).samples,
+                IsEmpty());
+}
+
+void burn_in_goroutine() {
+    burn(200ms);
+}
+
+void burn_in_later_thread() {
+    gort::sleep_for(100ms);  // It has to be found first.
+    burn(200ms);
+}
+
+TEST(cpu_profile, finds_the_time_of_goroutines_and_of_threads_that_start_later) {
+    if (under_tsan) GTEST_SKIP() << "ThreadSanitizer holds signals back, and delivers them elsewhere";
+    std::ostringstream out;
+    {
+        const debug::cpu_profile profile(out);
+        const std::jthread later(burn_in_later_thread);
+        gort::wait_group named;
+        named.go({.name = "busy"}, [] { gort::sleep_for(100ms), burn_in_goroutine(); });
+        named.wait();
+    }
+    const decoded_profile all(out.str());
+    EXPECT_THAT(all.types, ElementsAre("samples/count", "cpu/nanoseconds"));
+    EXPECT_EQ(all.period, 10 * millisecond);
+    for (const char* place : {"burn_in_goroutine", "goroutine=busy", "burn_in_later_thread"}) {
+        EXPECT_THAT(all.total_in(place), AllOf(Ge(100 * millisecond), Le(300 * millisecond))) << place;
+    }
+}
+
+TEST(cpu_profile, blames_preempted_code_and_not_the_signal_that_preempts_it) {
+    if (under_tsan) GTEST_SKIP() << "ThreadSanitizer holds signals back, and delivers them elsewhere";
+    const gort::test::scoped_procs one(1);
+    std::ostringstream out;
+    {
+        const debug::cpu_profile profile(out);
+        gort::wait_group hogs;
+        for (int index = 0; index < 2; ++index) hogs.go(burn_in_goroutine);
+        hogs.wait();
+    }
+    EXPECT_GT(decoded_profile(out.str()).total_in("burn_in_goroutine"), 0);
+    EXPECT_EQ(decoded_profile(out.str()).total_in("handle_alarm_signal"), 0);
+}
+
+TEST(cpu_profile, interrupts_no_system_call) {
+    const debug::cpu_profile profile("/dev/null");
+    std::atomic<int> failures = 0;
+    const auto work_and_sleep = [&] {
+        for (int round = 0; round < 100; ++round) {
+            burn(1ms);
+            failures += poll(nullptr, 0, 1) != 0 ? 1 : 0;
+        }
+    };
+    gort::wait_group all;
+    for (int index = 0; index < 2; ++index) all.go(work_and_sleep);
+    work_and_sleep();
+    all.wait();
+    EXPECT_EQ(failures, 0);
+}
+
+TEST(cpu_profile, passes_on_foreign_signals_and_leaves_none_of_its_own_behind) {
+    static std::atomic<int> calls;
+    calls = 0;
+    void (*const own_handler)(int) = [](int) { ++calls; };
+    const auto original = std::signal(SIGPROF, own_handler);
+    sigset_t only{};
+    sigaddset(&only, SIGPROF);
+    {
+        const debug::cpu_profile profile("/dev/null");
+        std::raise(SIGPROF);
+        pthread_sigmask(SIG_BLOCK, &only, nullptr);
+        burn(30ms);
+    }
+    pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+    burn(30ms);
+    EXPECT_EQ(calls, 1);
+    EXPECT_EQ(std::signal(SIGPROF, original), own_handler);
+}
+
+TEST(profiles, are_read_by_go_tool_pprof) {
+    if (!gort::test::has_tool("go")) GTEST_SKIP() << "needs go on the PATH, and no sanitizer";
+    const temporary_directory folder;
+    const auto expect_shown = [&](const char* name, const char* type, const char* function) {
+        const auto result = gort::test::run_pprof({"-top", "-nodefraction=0", folder.path() / name});
+        EXPECT_THAT(result.out, AllOf(HasSubstr(type), HasSubstr(function))) << result;
+        EXPECT_EQ(result.err, "");
+    };
+    debug::set_block_profile_rate(1ns);
+    debug::set_mutex_profile_fraction(1);
+    {
+        const debug::cpu_profile profile(folder.path() / "cpu");
+        gort::run(burn_in_goroutine);
+        wait_30_ms_for_a_channel();
+        expect_holder_blamed<std::unique_lock<gort::mutex>, std::lock_guard<gort::mutex>>("sync.Mutex.Lock");
+    }
+    debug::set_block_profile_rate(0ns);
+    debug::set_mutex_profile_fraction(0);
+    const waiting_crowd crowd(2);
+    for (const char* name : {"goroutine", "block", "mutex"}) {
+        std::ofstream file(folder.path() / name);
+        debug::write_profile(name, file);
+    }
+    expect_shown("cpu", "Type: cpu", "burn_in_goroutine");
+    expect_shown("goroutine", "Type: goroutine", "wait_for_release");
+    expect_shown("block", "Type: delay", "wait_30_ms_for_a_channel");
+    expect_shown("mutex", "Type: delay", "hold_up_five");
+}
+
+/// Checks a trace, and returns what check_trace.py finds in it.
+std::map<std::string, std::int64_t> facts_in(const std::string& json) {
+    const temporary_directory folder;
+    const std::string script = std::string(gort::test::source_directory) + "/tests/debug/check_trace.py";
+    const auto result = gort::test::run_command("python3", {.arguments = {"-B", script, folder.write("trace", json)}});
+    EXPECT_EQ(result.exit_code, 0) << result;
+    std::map<std::string, std::int64_t> facts;
+    std::istringstream lines(result.out);
+    for (std::string line; std::getline(lines, line);) {
+        facts[line.substr(0, line.rfind(':'))] = std::stoll(line.substr(line.rfind(':') + 1));
+    }
+    return facts;
+}
+
+std::map<std::string, std::int64_t> facts_of(const std::function<void()>& action, debug::trace_options settings = {}) {
+    std::ostringstream out;
+    debug::trace trace(out, settings);
+    action();
+    const debug::trace_summary summary = trace.stop();
+    auto facts = facts_in(out.str());
+    EXPECT_EQ(facts["recorded"], summary.recorded);
+    EXPECT_EQ(facts["dropped"], summary.dropped);
+    return facts;
+}
+
+TEST_PROCS(trace, has_named_slices_and_an_arrow_for_each_wake_up) {
+    auto facts = facts_of([] {
+        ping_pong(500);
+        gort::wait_group all;
+        all.go({.name = hostile_name}, sleep_10_ms);
+        all.go([] { gort::yield(); });
+        all.wait();
+        gort::run([] {});
+    });
+    // Each of the thousand values was passed to or from one that had parked, or was about to.
+    EXPECT_GE(facts["wake 'ping' -> 'pong'"] + facts["wake 'pong' -> 'ping'"], 950) << PrintToString(facts);
+    EXPECT_EQ(facts["go 'go' -> 'ping'"], 1);
+    EXPECT_THAT(facts, Contains(Key(StartsWith(R"(running '<b>"a\\\n\ufffd\xe9' until )"))));
+    EXPECT_THAT(facts, Contains(Key(StartsWith("wake 'timer or I/O' -> '<b>"))));
+    EXPECT_THAT(facts, Contains(Key(MatchesRegex("running 'p.ng' until chan (send|receive)"))));
+    EXPECT_THAT(facts, Contains(Key(MatchesRegex("running 'go recording_test.cpp:[0-9]+' until yielded"))));
+    EXPECT_THAT(facts, Contains(Key(EndsWith("until ended"))));
+    EXPECT_EQ(facts["dropped"], 0);
+}
+
+TEST(trace, shows_hand_offs_and_preemptions) {
+    const gort::test::scoped_procs one(1);
+    auto facts = facts_of([] {
+        gort::wait_group all;
+        all.go({.name = "caller"}, [] { gort::blocking([] { usleep(1000); }); });
+        all.wait();
+        std::atomic<bool> other_has_run = false;
+        all.go({.name = "hog"}, [&] {
+            all.go([&] { other_has_run = true; });
+            while (!other_has_run) burn(1ms);
+        });
+        all.wait();
+    });
+    EXPECT_GE(facts["mark hand-off"], 1);
+    EXPECT_GE(facts["running 'caller' until blocked"], 1) << PrintToString(facts);
+    EXPECT_THAT(facts, Contains(Key(StartsWith("blocked 'caller' until"))));
+    EXPECT_THAT(facts, Contains(Key(MatchesRegex("running 'hog' until (preempted|blocked)"))));
+    if (!under_tsan) {
+        EXPECT_GE(facts["mark preemption"], 1) << PrintToString(facts);
+    }
+}
+
+TEST(trace, shows_steals_and_a_track_for_each_p) {
+    const gort::test::scoped_procs two(2);
+    auto facts = facts_of([] {
+        for (const std::uint64_t before = debug::stats().steals; debug::stats().steals == before;) {
+            gort::run([] {
+                gort::wait_group all;
+                for (int index = 0; index < 8; ++index) all.go(burn, 2ms);
+                all.wait();
+            });
+        }
+    });
+    EXPECT_GE(facts["mark steal"], 1);
+    EXPECT_EQ(facts["track P0"] + facts["track P1"], 2);
+}
+
+TEST(trace, names_a_goroutine_that_was_running_already) {
+    std::ostringstream out;
+    gort::wait_group all;
+    all.go({.name = "early"}, [&] { const debug::trace trace(out); });
+    all.wait();
+    EXPECT_THAT(facts_in(out.str()), Contains(Key(EndsWith("'early' until trace ended"))));
+}
+
+TEST_PROCS(trace, keeps_to_its_buffer_and_counts_the_rest) {
+    constexpr std::size_t size = 64 << 10;
+    auto facts = facts_of([] { ping_pong(2000); }, {.buffer_size = size});
+    EXPECT_THAT(facts["recorded"], AllOf(Gt(size / 32 / 4), Le(size / 32)));
+    EXPECT_GE(facts["recorded"] + facts["dropped"], 2000 * 6);
+    EXPECT_EQ(facts["mark buffer full"], 1);
+}
+
+TEST_PROCS(recordings, start_and_stop_while_goroutines_are_busy) {
+    std::atomic<bool> is_over = false;
+    gort::mutex lock;
+    gort::wait_group load;
+    for (int index = 0; index < 3; ++index) {
+        load.go([&] {
+            while (!is_over) {
+                ping_pong(20);
+                const std::lock_guard held(lock);
+                gort::blocking([] {});
+            }
+        });
+    }
+    std::ostringstream out;
+    for (int round = 9; round >= 0; --round) {
+        out.str("");
+        debug::set_block_profile_rate(round % 3 * 1us);
+        debug::set_mutex_profile_fraction(round % 4);
+        const debug::cpu_profile profile("/dev/null");
+        const debug::trace trace(out, {.buffer_size = 256 << 10});
+        gort::run(gort::yield);
+    }
+    is_over = true;
+    load.wait();
+    EXPECT_GT(facts_in(out.str())["recorded"], 0);
+}
+
+}  // namespace recording_test
