@@ -18,8 +18,8 @@ void let_siblings_start() noexcept {
     constexpr unsigned always_held = 200;
     constexpr unsigned later_odds = 100;
     constexpr useconds_t pause_microseconds = 2000;
-    constexpr int most_pauses = 50;
-    constexpr int calm_pauses = 5;  // A sibling may be on its way into a queue, or out of one.
+    constexpr unsigned most_pauses = 50;
+    constexpr unsigned calm_pauses = 5;  // The parent may be about to start another.
     static constinit std::atomic<unsigned> started{0};
 
     const scheduler& home = the_scheduler();
@@ -29,11 +29,16 @@ void let_siblings_start() noexcept {
 
     const errno_keeper keeper;
     AnnotateIgnoreSyncBegin(__FILE__, __LINE__);
-    for (int pauses = 0, calm = 0; pauses < most_pauses && calm < calm_pauses; ++pauses) {
+    const auto all_have_started = [&] {
+        return home.global_spawned.size() == 0 &&
+               !home.staff.any_notable([](const processor& each) { return each.spawned.size() != 0; }) &&
+               home.threads.all_of([](const thread_record& each) { return each.hold.is_outside(); });
+    };
+    // The sanitizer may miss two accesses of the very same moment, so siblings leave one by one.
+    const unsigned wanted_calm = calm_pauses + number % 4;
+    for (unsigned pauses = 0, calm = 0; pauses < most_pauses && calm < wanted_calm; ++pauses) {
         usleep(pause_microseconds);
-        const bool some_wait = home.global_spawned.size() != 0 ||
-                               home.staff.any_notable([](const processor& each) { return each.spawned.size() != 0; });
-        calm = some_wait ? 0 : calm + 1;
+        calm = all_have_started() ? calm + 1 : 0;
     }
     AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
 }

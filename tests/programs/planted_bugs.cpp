@@ -54,8 +54,13 @@ void add_twice() {
     }
 }
 
+/// A loaded machine now and then keeps one pair from overlapping.
+void race() {
+    for (int pair = 0; pair < 5; ++pair) add_twice<false>();
+}
+
 void race_under_a_goroutine() {
-    gort::run(add_twice<false>);
+    gort::run(race);
 }
 
 }  // namespace
@@ -66,7 +71,7 @@ int main(int count, char** arguments) {
                                         {"local", overflow_a_local},
                                         {"integer", overflow_an_integer},
                                         {"stack", overflow_the_stack},
-                                        {"race", add_twice<false>},
+                                        {"race", race},
                                         {"race_under_a_goroutine", race_under_a_goroutine},
                                         {"no_race", add_twice<true>}});
 }
