@@ -70,7 +70,7 @@ int count_leaves(int depth, const std::atomic<bool>& stops) {
     return left.get() + right.get();
 }
 
-TEST(scheduling, n_ps_run_n_goroutines_at_once) {
+void expect_all_ps_to_run_at_once() {
     const scoped_procs three(3);
     gort::run([] {
         const int procs = gort::max_procs();
@@ -86,6 +86,31 @@ TEST(scheduling, n_ps_run_n_goroutines_at_once) {
             check.spin_until(all_have_arrived);
         }
     });
+}
+
+TEST(scheduling, n_ps_run_n_goroutines_at_once) {
+    expect_all_ps_to_run_at_once();
+}
+
+TEST(scheduling, so_they_do_under_io_load) {
+    const gort::pipe_ends there = gort::pipe();
+    const gort::pipe_ends back = gort::pipe();
+    const gort::chan<void> is_flowing(1);
+    std::atomic<bool> is_over = false;
+    gort::wait_group traffic;
+    traffic.go([&] { gort::copy(back.writer, there.reader); });
+    traffic.go([&] {
+        for (std::string byte = "x"; !is_over; static_cast<void>(is_flowing.try_send())) {
+            there.writer.write(byte);
+            back.reader.read(byte);
+        }
+        there.writer.close();
+    });
+    for (int round = 0; round < 5; ++round) {
+        is_flowing.recv();
+        expect_all_ps_to_run_at_once();
+    }
+    is_over = true;
 }
 
 TEST_PROCS_CALLERS(scheduling, a_yield_loop_lets_others_advance_locked_or_not) {
@@ -116,6 +141,7 @@ TEST_PROCS_CALLERS(scheduling, ping_pong_leaves_room_for_goroutines_timers_and_p
 }
 
 TEST(scheduling, heavy_and_light_pairs_share_one_p) {
+    if (gort::detail::the_scheduler().is_shuffled) GTEST_SKIP() << "a shuffled order shares turns, not time";
     const scoped_procs one(1);
     const chatter heavy(100us);
     const chatter light(1us);

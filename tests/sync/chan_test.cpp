@@ -1,6 +1,7 @@
 // chan_test.cpp: sending, receiving and closing, handles, ranges, and the kinds of value that a channel carries.
 #include <gmock/gmock.h>
 #include <gort/gort.hpp>
+#include <gort/testing.hpp>
 
 #include <atomic>
 #include <memory>
@@ -137,6 +138,23 @@ TEST_CALLERS(chan, nil_is_never_ready) {
     EXPECT_EQ(nil.size() + nil.capacity(), 0);
     EXPECT_THROW(nil.close(), gort::closed_channel);
     EXPECT_EQ(gort::select(gort::on_recv(nil), gort::on_send(nil, 1), gort::on_timeout(1ms)), 2);
+}
+
+TEST(chan, nil_blocks_for_ever) {
+    const gort::chan<int> nil(nullptr);
+    const auto expect_stuck = [](auto wait) {
+        const auto wait_a_year = [&] {
+            gort::go([wait] {
+                wait();
+                ADD_FAILURE() << "the wait ended";
+            });
+            gort::sleep_for(std::chrono::years(1));
+        };
+        EXPECT_THROW(gort::testing::virtual_time(wait_a_year), gort::testing::deadlock_error);
+    };
+    expect_stuck([nil] { nil.send(1); });
+    expect_stuck([nil] { nil.recv(); });
+    expect_stuck([nil] { gort::select(gort::on_recv(nil), gort::on_send(nil, 1)); });
 }
 
 TEST_CALLERS(chan, of_void_counts_signals) {
