@@ -3,6 +3,7 @@
 # The most that any one test may take, in seconds. The watchdog inside a test binary fires sooner, and says more.
 set(GORT_TEST_TIMEOUT 180)
 set(GORT_TEST_PREFIX "" CACHE STRING "Put before each test's name, to tell builds apart in one ctest run")
+set(GORT_SHUFFLE_SEED 1 CACHE STRING "For the second run of each unit test, under GODEBUG=randomsched")
 
 # Sets VARIABLE to the gort libraries that SOURCES include, or to NOTFOUND when one of those is not being built.
 function(gort_libraries_for variable)

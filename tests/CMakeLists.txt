@@ -77,6 +77,12 @@ function(gort_add_test_area area)
         DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
         # TSan otherwise waits a second at the exit of any process that still has threads.
         PROPERTIES TIMEOUT ${GORT_TEST_TIMEOUT} ENVIRONMENT_MODIFICATION "TSAN_OPTIONS=string_prepend:atexit_sleep_ms=0:")
+    # Once more in a shuffled order, but for the areas where order plays no part.
+    if(NOT GORT_SANITIZE AND NOT CMAKE_CROSSCOMPILING AND NOT area MATCHES "^(faults|os|sanitizers|tools)$")
+        gtest_discover_tests(${area}_test TEST_PREFIX ${GORT_TEST_PREFIX}randomsched.${area}. NO_PRETTY_VALUES
+            DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+            PROPERTIES TIMEOUT ${GORT_TEST_TIMEOUT} ENVIRONMENT GODEBUG=randomsched=${GORT_SHUFFLE_SEED})
+    endif()
 endfunction()
 
 set(programs "")
