@@ -111,8 +111,8 @@ public:
     /// Answers heartbeats meanwhile.
     std::string hear() {
         for (;;) {
-            std::string line = input_.read_line().value();
-            if (line != "PING") return line;
+            const std::optional<std::string> line = input_.read_line();
+            if (line != "PING") return line.value();
             say("PONG");
         }
     }

@@ -95,10 +95,11 @@ public:
     /// False if the thread is in a section, or has been in one since it was asked. `runs_user_code()` reads what the
     /// thread wrote before it left its last section: the scheduler also steps out to sleep, and counts on its P then.
     template <class RunsUserCode>
-    bool try_retake(RunsUserCode runs_user_code) noexcept {
+    bool try_retake(const processor& wanted, RunsUserCode runs_user_code) noexcept {
         if (!is_outside() || !runs_user_code()) return false;
         std::uintptr_t word = word_.load(std::memory_order_relaxed);
-        while ((word & retake_asked) != 0) {
+        // The thread may have changed Ps since, and have been asked for the other one.
+        while ((word & retake_asked) != 0 && processor_in(word) == &wanted) {
             if (word_.compare_exchange_strong(word, nothing, std::memory_order_seq_cst)) return true;
         }
         return false;

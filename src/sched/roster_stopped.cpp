@@ -104,7 +104,7 @@ bool roster::retake(processor& wanted, thread_record& holder, retake_cause cause
         locked guard(*this);
         // Since the monitor looked, the thread may have begun a nap, or have rested and been granted this P again.
         const auto runs_user_code = [&] { return holder.role.load(std::memory_order_relaxed) == thread_role::running; };
-        if (!holder.hold.try_retake(runs_user_code)) return false;
+        if (!holder.hold.try_retake(wanted, runs_user_code)) return false;
         const bool is_hog = cause == retake_cause::hog;
         (is_hog ? home_.preemptions : home_.handoffs).fetch_add(1, std::memory_order_relaxed);
         if (probe* watching = active_probe()) {

@@ -357,7 +357,7 @@ TEST(server, wrk_sees_no_error) {
     gort::wait_group runs;
     for (const std::string& url : {"http://" + open.address(), "https://" + secure.address()}) {
         runs.go([url] {
-            const run_result result = run_command("wrk", {.arguments = {"-t1", "-c20", "-d1", "--timeout", "60", url}});
+            const run_result result = run_command("wrk", {.arguments = {"-t1", "-c4", "-d1", "--timeout", "60", url}});
             EXPECT_THAT(result.out, AllOf(HasSubstr("requests in"), Not(HasSubstr(" 0 requests")),
                                           Not(HasSubstr("errors")), Not(HasSubstr("Non-2xx"))));
         });

@@ -23,7 +23,7 @@ protected:
         const auto runs_user_code = [&] {
             return model::is_mutant("ignore_role") || !naps_[0].load(std::memory_order_relaxed);
         };
-        if (!holder.try_retake(runs_user_code)) return false;
+        if (!holder.try_retake(permits_[0].as_processor(), runs_user_code)) return false;
         permits_[0].state.increment();
         threads_[1].hold.grant(permits_[0].as_processor());
         return true;
