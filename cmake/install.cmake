@@ -34,10 +34,12 @@ function(gort_install_pkg_config name description)
     install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
+# There is no -std=c++20 here: it would override a later standard, and Clang refuses it for a C file.
 gort_install_pkg_config(gort "${PROJECT_DESCRIPTION}"
-    CFLAGS -std=c++20 ${gort_consumer_compile_flags} [[-I${includedir}]] [[-isystem${includedir}/gort/compat]]
+    CFLAGS ${gort_consumer_compile_flags} ${gort_consumer_cxx_flags}
+           [[-I${includedir}]] [[-isystem${includedir}/gort/compat]]
     LIBS ${gort_consumer_link_flags}
-    STATIC_LIBS ${GORT_FCONTEXT_LIBRARY} ${GORT_BACKTRACE_LIBRARY}
+    STATIC_LIBS ${gort_installed_archives}
     STATIC_REQUIRES zlib)
 gort_install_pkg_config(gort-tls "TLS connections for gort"
     REQUIRES "gort = ${PROJECT_VERSION}" STATIC_REQUIRES libssl libcrypto)

@@ -2,9 +2,21 @@
 
 include(${CMAKE_CURRENT_LIST_DIR}/wrapped_symbols.cmake)
 
-# CMake targets and pkg-config files both take consumers' flags from these two lists.
-set(gort_consumer_compile_flags -pthread -fstack-clash-protection)
-set(gort_consumer_link_flags -pthread)
+# CMake targets and pkg-config files both take consumers' flags from these lists.
+set(gort_consumer_compile_flags -pthread)
+# Clang 19 lacks it for RISC-V.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag("-Werror -fstack-clash-protection" GORT_PROBES_STACKS)
+if(GORT_PROBES_STACKS)
+    list(APPEND gort_consumer_compile_flags -fstack-clash-protection)
+endif()
+set(gort_consumer_cxx_flags "")
+if(GORT_USES_LIBCXX AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 20)
+    set(gort_consumer_cxx_flags -fexperimental-library)  # For std::stop_token.
+endif()
+# The runtime's threads outlive any dlclose, and a goroutine runs a little of its own code after the last that anyone
+# can wait for. So no library that holds or uses gort may be unmapped.
+set(gort_consumer_link_flags -pthread -Wl,-z,nodelete)
 foreach(symbol IN LISTS GORT_WRAPPED_SYMBOLS)
     # -u pulls the wrapper out of a static gort even when only a later library makes the call.
     list(APPEND gort_consumer_link_flags "-Wl,--wrap=${symbol}" "-Wl,-u,__wrap_${symbol}")
@@ -24,12 +36,24 @@ cmake_path(GET GORT_BACKTRACE_LIBRARY PARENT_PATH gort_backtrace_directory)
 find_file(GORT_BACKTRACE_HEADER backtrace.h HINTS ${gort_backtrace_directory}/include REQUIRED)
 configure_file(${GORT_BACKTRACE_HEADER} ${PROJECT_BINARY_DIR}/libbacktrace/backtrace.h COPYONLY)
 
+# An install names these two as the linker finds them, so that it serves another machine or another version of GCC.
+# Only one that lies outside the linker's own folders keeps its path.
+set(gort_archives ${GORT_FCONTEXT_LIBRARY} ${GORT_BACKTRACE_LIBRARY})
+set(gort_installed_archives "")
+foreach(archive IN LISTS gort_archives)
+    cmake_path(GET archive PARENT_PATH folder)
+    if(folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+        string(REPLACE "${folder}/" "-l:" archive ${archive})
+    endif()
+    list(APPEND gort_installed_archives ${archive})
+endforeach()
+
 # What code needs to include gort's internal headers: the libraries themselves, and their tests.
 add_library(gort_internals INTERFACE)
 target_include_directories(gort_internals INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(gort_internals SYSTEM INTERFACE
     ${PROJECT_BINARY_DIR}/libbacktrace ${GORT_PROTOZERO_INCLUDE_DIR})
-target_link_libraries(gort_internals INTERFACE Boost::headers)
+target_link_libraries(gort_internals INTERFACE Boost::headers ${gort_archives})
 
 option(GORT_UNITY "Compile each folder of src/ as one file, which takes a quarter of the time" ON)
 
@@ -60,8 +84,8 @@ function(gort_add_library name target)
     if(NOT GORT_SANITIZE)
         target_compile_options(${target} PRIVATE -g)
     endif()
-    # The runtime's threads outlive any dlclose, so its code must stay mapped.
-    target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,noexecstack)
+    # A shared gort must not export its copies of fcontext and libbacktrace to a program that has its own.
+    target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,noexecstack)
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:gort_internals>)
     set(gort_libraries ${gort_libraries} ${target} PARENT_SCOPE)
 endfunction()
@@ -69,13 +93,15 @@ endfunction()
 set(gort_libraries "")
 gort_add_library(gort gort os stack sched sync io co debug testing)
 target_compile_features(gort PUBLIC cxx_std_20)
-target_compile_options(gort PUBLIC "$<$<COMPILE_LANGUAGE:CXX>:${gort_consumer_compile_flags}>")
+target_compile_options(gort PUBLIC
+    "$<$<COMPILE_LANGUAGE:C,CXX>:${gort_consumer_compile_flags}>" $<$<COMPILE_LANGUAGE:CXX>:${gort_consumer_cxx_flags}>)
 target_link_options(gort PUBLIC ${gort_consumer_link_flags})
 target_include_directories(gort PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(gort SYSTEM PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/gort/compat>)
 target_include_directories(gort INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/gort/compat>)
-target_link_libraries(gort PRIVATE ${GORT_FCONTEXT_LIBRARY} ${GORT_BACKTRACE_LIBRARY} ZLIB::ZLIB)
+list(TRANSFORM gort_installed_archives REPLACE ".+" "$<INSTALL_INTERFACE:\\0>" OUTPUT_VARIABLE gort_archives_after_install)
+target_link_libraries(gort PRIVATE ${gort_archives_after_install} ZLIB::ZLIB)
 
 include(CMakeDependentOption)
 option(GORT_TLS "Build gort::tls (needs OpenSSL 3)" ${OpenSSL_FOUND})

@@ -1,6 +1,10 @@
 // gort.hpp: all of gort but <gort/co.hpp>, <gort/http.hpp>, <gort/testing.hpp> and <gort/tls.hpp>.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "gort needs C++20: compile with -std=c++20 or later"
+#endif
+
 #include <gort/barrier.hpp>
 #include <gort/chan.hpp>
 #include <gort/condition_variable.hpp>

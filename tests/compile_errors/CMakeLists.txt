@@ -1,6 +1,6 @@
 # Each file here must fail to compile, with a short diagnostic that holds the text named in its first line.
 
-if(GORT_SANITIZE)
+if(GORT_SANITIZE OR CMAKE_CROSSCOMPILING)
     return()
 endif()
 
@@ -8,7 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
     add_test(NAME ${GORT_TEST_PREFIX}compile_errors.${name} COMMAND ${CMAKE_COMMAND}
-        -DSOURCE=${source} -DCOMPILER=${CMAKE_CXX_COMPILER} "-DFLAGS=${CMAKE_CXX_FLAGS}"
+        -DSOURCE=${source} -DCOMPILER=${CMAKE_CXX_COMPILER} "-DFLAGS=${CMAKE_CXX_FLAGS} ${gort_consumer_cxx_flags}"
         -DINCLUDE=${PROJECT_SOURCE_DIR}/include -P ${CMAKE_CURRENT_SOURCE_DIR}/check.cmake)
     set_tests_properties(${GORT_TEST_PREFIX}compile_errors.${name} PROPERTIES TIMEOUT ${GORT_TEST_TIMEOUT})
 endforeach()
