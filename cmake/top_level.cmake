@@ -7,6 +7,7 @@ option(GORT_FUZZERS "Build tests/fuzz with libFuzzer in place of the other tests
 option(GORT_BATCH "Compile tests in batches: quicker from cold" OFF)
 option(GORT_WARNINGS_AS_ERRORS "Fail on a compiler warning" ${BUILD_TESTING})
 set(GORT_SANITIZE "" CACHE STRING "Sanitizers for all code, as -fsanitize= takes them")
+set(GORT_GOOGLETEST_SOURCE "" CACHE PATH "Build GoogleTest from here, in place of the installed one")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release, RelWithDebInfo or MinSizeRel" FORCE)

@@ -5,7 +5,16 @@ if(GORT_FUZZERS)
     return()
 endif()
 
-find_package(GTest CONFIG REQUIRED)
+if(GORT_GOOGLETEST_SOURCE)
+    set(gtest ${GORT_GOOGLETEST_SOURCE}/googletest)
+    set(gmock ${GORT_GOOGLETEST_SOURCE}/googlemock)
+    add_library(googletest STATIC ${gtest}/src/gtest-all.cc ${gmock}/src/gmock-all.cc)
+    add_library(GTest::gmock ALIAS googletest)
+    target_include_directories(googletest SYSTEM PUBLIC ${gtest}/include ${gmock}/include PRIVATE ${gtest} ${gmock})
+    target_compile_options(googletest PRIVATE -O0 -w)
+else()
+    find_package(GTest CONFIG REQUIRED)
+endif()
 include(GoogleTest)
 
 # Compile time is most of the suite's time, so test code is barely optimised. The libraries keep the build's own level.
@@ -14,6 +23,9 @@ target_link_libraries(gort_test_flags INTERFACE gort::gort gort_internals GTest:
 target_include_directories(gort_test_flags INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 if(GORT_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
     target_compile_options(gort_test_flags INTERFACE -O0 -g1)
+endif()
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    target_compile_definitions(gort_test_flags INTERFACE GORT_TEST_UNDER_EMULATOR)
 endif()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)

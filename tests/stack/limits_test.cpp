@@ -28,13 +28,19 @@ void expect_overflow(const run_result& result) {
     EXPECT_THAT(result.err, ContainsRegex("^fatal error: stack overflow in goroutine [0-9]+ \"deep\".* 256 KiB"));
 }
 
-TEST(overflow, is_a_fatal_error_that_names_the_goroutine) {
-    for (const char* scene : {"overflow", "overflow_while_yielding", "overflow_by_one_frame"}) {
-        for (const bool allows_guard_regions : {true, false}) {
-            SCOPED_TRACE(scene + std::string(allows_guard_regions ? "" : " with mprotect"));
-            expect_overflow(play(scene, allows_guard_regions));
-        }
+void expect_overflow_with_each_guard(const std::string& scene) {
+    for (const bool allows_guard_regions : {true, false}) {
+        SCOPED_TRACE(scene + (allows_guard_regions ? "" : " with mprotect"));
+        expect_overflow(play(scene, allows_guard_regions));
     }
+}
+
+TEST(overflow, is_a_fatal_error_that_names_the_goroutine) {
+    for (const char* scene : {"overflow", "overflow_while_yielding"}) expect_overflow_with_each_guard(scene);
+}
+
+TEST(overflow, is_caught_in_a_frame_larger_than_the_guard) {
+    expect_overflow_with_each_guard("overflow_by_one_frame");
 }
 
 TEST(overflow, is_caught_past_the_budget_of_mprotect_guards) {

@@ -15,6 +15,8 @@
 #include <string_view>
 #include <system_error>
 
+#include "support/emulation.hpp"
+
 namespace {
 
 class watchdog : public testing::EmptyTestEventListener {
@@ -56,6 +58,7 @@ int main(int argc, char** argv) {
     // A forked child cannot use its parent's runtime, so death tests start the binary afresh.
     GTEST_FLAG_SET(death_test_style, "threadsafe");
     testing::InitGoogleMock(&argc, argv);
+    gort::test::adapt_to_emulator(argv[0]);
     const char* seconds = std::getenv("GORT_TEST_TIMEOUT");
     testing::UnitTest::GetInstance()->listeners().Append(new watchdog(seconds != nullptr ? std::stoi(seconds) : 60));
     return RUN_ALL_TESTS();

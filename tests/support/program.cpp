@@ -86,9 +86,13 @@ std::string program_path(const std::string& name) {
     return std::filesystem::path(program_directory) / name;
 }
 
-run_result run_program(const std::string& name, const run_options& options) {
+std::vector<std::string> emulator_words() {
     std::istringstream emulator(emulator_command);
-    std::vector<std::string> words(std::istream_iterator<std::string>(emulator), {});
+    return {std::istream_iterator<std::string>(emulator), {}};
+}
+
+run_result run_program(const std::string& name, const run_options& options) {
+    std::vector<std::string> words = emulator_words();
     words.push_back(program_path(name));
     return run_words(std::move(words), options);
 }

@@ -33,6 +33,9 @@ run_result run_command(const std::string& command, const run_options& options = 
 /// Where tests/programs/NAME.cpp was built.
 std::string program_path(const std::string& name);
 
+/// What has to go before a program of this build on a command line. Empty unless it was built for another CPU.
+std::vector<std::string> emulator_words();
+
 /// Prints all of a result, for `EXPECT_EQ(result.exit_code, 0) << result`.
 std::ostream& operator<<(std::ostream& out, const run_result& result);
 

@@ -27,13 +27,19 @@ inline constexpr bool under_tsan = false;
 
 inline constexpr bool under_sanitizer = under_asan || under_tsan;
 
-/// `count` itself in a plain build, a tenth under ASan and a fiftieth under TSan; at least 1.
+#ifdef GORT_TEST_UNDER_EMULATOR
+inline constexpr bool under_emulator = true;
+#else
+inline constexpr bool under_emulator = false;
+#endif
+
+/// `count` itself in a plain build, a tenth under ASan or an emulator and a fiftieth under TSan; at least 1.
 template <std::integral Count>
 constexpr Count scaled(Count count) {
     constexpr Count tsan_divisor = 50;
     constexpr Count asan_divisor = 10;
     if (under_tsan) return std::max<Count>(count / tsan_divisor, 1);
-    if (under_asan) return std::max<Count>(count / asan_divisor, 1);
+    if (under_asan || under_emulator) return std::max<Count>(count / asan_divisor, 1);
     return count;
 }
 

@@ -1,0 +1,48 @@
+#include "support/emulation.hpp"
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/program.hpp"
+
+namespace gort::test {
+namespace {
+
+struct excuse {
+    std::string_view test;  ///< The start of "suite.name".
+    std::string_view reason;
+};
+
+constexpr std::array excuses{
+    excuse{"stacks.having_no_room", "qemu ignores RLIMIT_AS"},
+    excuse{"stress.the_same_with_another_allocator", "the allocators are installed for the host's CPU"},
+#if defined(__riscv) && defined(__clang__) && __clang_major__ < 20
+    excuse{"overflow.is_caught_in_a_frame_larger", "this Clang cannot probe the stack on RISC-V"},
+#endif
+};
+
+class skipper : public testing::EmptyTestEventListener {
+public:
+    void OnTestStart(const testing::TestInfo& test) override {
+        const std::string name = std::string(test.test_suite_name()) + "." + test.name();
+        for (const excuse& each : excuses) {
+            if (name.starts_with(each.test)) GTEST_SKIP() << each.reason;
+        }
+    }
+};
+
+}  // namespace
+
+void adapt_to_emulator(const char* binary) {
+    std::vector<std::string> command = emulator_words();
+    if (command.empty()) return;
+    command.emplace_back(binary);
+    testing::internal::SetInjectableArgvs(command);
+    testing::UnitTest::GetInstance()->listeners().Append(new skipper);
+}
+
+}  // namespace gort::test
