@@ -89,7 +89,8 @@ TEST(deadlock, is_reported_once_the_last_other_thread_has_exited) {
 }
 
 TEST(deadlock, is_not_reported_while_anything_could_wake_a_goroutine) {
-    for (const std::string waker : {"thread", "timer", "locked_sleeper", "system_call", "descriptor", "signal"}) {
+    for (const std::string waker :
+         {"thread", "timer", "deadline", "virtual_timer", "locked_sleeper", "system_call", "descriptor", "signal"}) {
         const auto result = run("woken_by_" + waker);
         EXPECT_EQ(result.exit_code, 0) << waker << result;
     }

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include <gort/gort.hpp>
+#include <gort/testing.hpp>
 
 using namespace std::chrono_literals;
 
@@ -148,6 +149,18 @@ int main(int /*argc*/, char** argv) {
              });
          }},
         {"woken_by_timer", [] { be_woken_by([](auto wake) { gort::after_func(a_while, wake); }); }},
+        {"woken_by_deadline",
+         [] {
+             const gort::cancel_source limit = gort::with_timeout(gort::background(), a_while);
+             limit.context().done().recv();
+         }},
+        {"woken_by_virtual_timer",
+         [] {
+             gort::testing::virtual_time([] {
+                 gort::go([] { std::this_thread::sleep_for(a_while); });
+                 gort::select(gort::on_timeout(1h));
+             });
+         }},
         {"woken_by_locked_sleeper",
          [] {
              be_woken_by([](auto wake) {
