@@ -71,7 +71,7 @@ number semaphore() {
 
 number request_context() {
     const auto server = gort::with_cancel(gort::background());
-    const gort::context parent = server.context();
+    const gort::context& parent = server.context();
     return share_steps([&](number) {
         auto request = gort::with_timeout(parent, 10min);
         gort::wait_group helper;

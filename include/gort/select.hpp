@@ -153,16 +153,16 @@ private:
     template <class Case>
     class plain_entry : public entry {
     public:
-        explicit plain_entry(Case&& added) : owned_case(std::move(added)) {
-            channel = detail::shared_core<>::share(owned_case.channel());
+        explicit plain_entry(Case&& added) : case_(std::move(added)) {
+            channel = detail::shared_core<>::share(case_.channel());
         }
         void describe(detail::select_slot& slot, detail::select_fallback& fallback, std::size_t index) override {
-            owned_case.describe(slot, fallback, index);
+            case_.describe(slot, fallback, index);
         }
-        void finish() override { owned_case.finish(); }
+        void finish() override { case_.finish(); }
 
     protected:
-        Case owned_case;
+        Case case_;
     };
 
     template <class Case>
@@ -179,11 +179,11 @@ private:
 
     public:
         explicit entry_for(Case&& added) : plain_entry<Case>(std::move(added)) {
-            if constexpr (!repeats) offered_.emplace(std::move(this->owned_case.value()));
+            if constexpr (!repeats) offered_.emplace(std::move(this->case_.value()));
         }
         void describe(detail::select_slot& slot, detail::select_fallback& fallback, std::size_t index) override {
             if constexpr (repeats) {
-                if (!offered_) offered_.emplace(this->owned_case.value());
+                if (!offered_) offered_.emplace(this->case_.value());
             }
             plain_entry<Case>::describe(slot, fallback, index);
             slot.value = std::addressof(*offered_);  // NOLINT(bugprone-unchecked-optional-access)

@@ -33,7 +33,7 @@ class pool_job_of final : public future_state<Result>, public pool_job {
 public:
     /// It starts with a reference for the future and one for the queue.
     template <class Make>
-    explicit pool_job_of(Make make) : call_(make()) {
+    explicit pool_job_of(Make make) : stored_call(make()) {
         this->references.store(2, std::memory_order_relaxed);
     }
     ~pool_job_of() override {}  // NOLINT(modernize-use-equals-default): `run` has destroyed the call.
@@ -42,13 +42,13 @@ public:
 
 private:
     future_core& run() noexcept override {
-        this->capture([this]() -> decltype(auto) { return std::move(call_)(); });
-        call_.~Call();
+        this->capture([this]() -> decltype(auto) { return std::move(stored_call)(); });
+        stored_call.~Call();
         return *this;
     }
 
     union {
-        Call call_;
+        Call stored_call;
     };
 };
 

@@ -70,8 +70,7 @@ const profile_kind& kind_named(std::string_view name) {
 }
 
 void put_largest_first(sample_list& samples) {
-    std::ranges::stable_sort(samples, std::greater{},
-                             [](const auto& each) { return std::pair(each.time, each.count); });
+    std::ranges::sort(samples, std::greater{}, [](const auto& each) { return std::pair(each.time, each.count); });
 }
 
 std::string heading_of(const profile& taken, const profile_kind& kind) {
@@ -182,7 +181,7 @@ std::vector<goroutine_group> goroutine_groups() {
         group.longest_wait = std::max(group.longest_wait, std::chrono::seconds(each.seconds_waited));
         if (!each.name.empty()) group.names.emplace_back(each.name);
     }
-    std::ranges::stable_sort(groups, std::greater{}, &goroutine_group::count);
+    std::ranges::sort(groups, std::greater{}, &goroutine_group::count);
     return groups;
 }
 

@@ -239,7 +239,8 @@ std::vector<const trace_event*> trace_log::events_in_order() const {
     for (std::size_t index = 0; index < taken; index += trace_event::slots_for(slots_[index].name().size())) {
         if (slots_[index].kind != event_kind::none) events.push_back(&slots_[index]);
     }
-    std::ranges::stable_sort(events, {}, &trace_event::time);
+    // Those of one instant stay in the order of their slots.
+    std::ranges::sort(events, {}, [](const trace_event* each) { return std::pair(each->time, each); });
     return events;
 }
 

@@ -121,7 +121,7 @@ json describe_goroutines(std::string_view filter) {
         matching += each.count;
     }
     std::erase_if(groups, [](const debug::goroutine_group& each) { return each.count == 0; });
-    std::ranges::stable_sort(groups, std::greater{}, &debug::goroutine_group::count);
+    std::ranges::sort(groups, std::greater{}, &debug::goroutine_group::count);
     return {{"total", total},
             {"matching", matching},
             {"stacks", groups.size()},

@@ -36,7 +36,7 @@ void http_outbox::access::send_soon() const {
         {
             const access late(outbox);
             outbox.is_timer_set_ = false;
-            late.send();
+            static_cast<void>(late.send());  // The outbox keeps a failure for the next write.
         }
         outbox.timer_calls_.done();
     });

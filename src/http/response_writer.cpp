@@ -54,7 +54,7 @@ void response_writer::set_status(int code) {
         if (code == least) owes_continue_ = false;
         append_status_line(outbox.pending(), code);
         outbox.pending().append(fields_).append(line_end);
-        outbox.send();  // The next write reports a failure.
+        static_cast<void>(outbox.send());  // The next write reports a failure.
     }
 }
 
@@ -218,7 +218,9 @@ bool response_writer::finish(bool may_keep_alive) {
     if (!state_.is_committed) commit(outbox.pending(), {}, true);
     append_held(outbox.pending(), 0);
     if (state_.body_framing == framing::chunked) outbox.pending() += "0\r\n\r\n";
-    if (state_.body_framing == framing::by_close || outbox.pending().size() >= http_outbox::capacity) outbox.send();
+    if (state_.body_framing == framing::by_close || outbox.pending().size() >= http_outbox::capacity) {
+        static_cast<void>(outbox.send());
+    }
     if (state_.body_framing == framing::by_close && !outbox.failure()) transport_->set_resets(false);
     return !is_short && !outbox.failure();
 }

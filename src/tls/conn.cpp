@@ -131,7 +131,7 @@ conn::~conn() {
 
 const net::conn& conn::socket() const noexcept {
     if (session_) return session_->socket();
-    static const auto* const closed = new net::conn;
+    static const auto* const closed = new net::conn;  // NOLINT(bugprone-unhandled-exception-at-new)
     return *closed;
 }
 

@@ -66,7 +66,7 @@ std::error_code take_error(const openssl_category& category) noexcept {
 }  // namespace
 
 const std::error_category& tls::error_category() noexcept {
-    static const auto* const category = new kind_category;
+    static const auto* const category = new kind_category;  // NOLINT(bugprone-unhandled-exception-at-new)
     return *category;
 }
 

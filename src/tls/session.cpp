@@ -133,7 +133,8 @@ std::error_code tls_session::encrypt(const context& ctx, const_buffer plain) {
         return is_taken;
     };
     while (!with_engine(try_once) && !error) {
-        if ((error = await_handshake_message(ctx))) break;
+        error = await_handshake_message(ctx);
+        if (error) break;
     }
     return error;
 }
@@ -161,7 +162,8 @@ std::size_t tls_session::write(const context& ctx, std::span<const const_buffer>
     for (const const_buffer part : parts) left += part.size();
     std::size_t count = 0;
     const auto put = [&](std::string_view plain) {
-        if ((error = encrypt(ctx, plain))) return;
+        error = encrypt(ctx, plain);
+        if (error) return;
         count += plain.size();
         if (unsent_.size() >= batch_size || left == 0) error = send(ctx);
     };

@@ -138,7 +138,7 @@ TEST(cancellation, a_context_that_is_done_fails_every_call_that_could_go_ahead) 
     const cancel_source source = with_timeout(background(), 0s);
     const context& ctx = source.context();
     std::array<char, 8> buffer{};
-    const auto expired = testing::HasSubstr("deadline exceeded");
+    const auto expired = ::testing::HasSubstr("deadline exceeded");
     EXPECT_THAT(failure_of([&] { pair.server.read(ctx, buffer); }), expired);
     EXPECT_THAT(failure_of([&] { pair.server.write(ctx, "no"); }), expired);
     EXPECT_THAT(failure_of([&] { pair.server.wait_writable(ctx); }), expired);
@@ -164,7 +164,7 @@ TEST_PROCS(close, wakes_every_waiter) {
         }));
     }
     std::jthread plain(
-        [&] { EXPECT_THAT(failure_of([&] { pair.server.wait_hang_up(); }), testing::HasSubstr("closed")); });
+        [&] { EXPECT_THAT(failure_of([&] { pair.server.wait_hang_up(); }), ::testing::HasSubstr("closed")); });
     await_parked(listener, io_lane::read, true);
     await_parked(pair.server, io_lane::read, true);
     await_parked(pair.server, io_lane::write, true);

@@ -11,8 +11,8 @@ namespace gort::test::socket_test {
 
 using namespace std::chrono_literals;
 using detail::io_lane;
-using testing::AllOf;
-using testing::HasSubstr;
+using ::testing::AllOf;
+using ::testing::HasSubstr;
 
 void expect_echo(const connection& pair) {
     std::string sent(scaled(std::size_t{4} << 20), '\0');
@@ -334,7 +334,7 @@ TEST(address, is_read_as_go_reads_it) {
         {"unix", "a: path", "a: path"},
     };
     for (const auto& [network, text, expected] : cases) EXPECT_EQ(net::resolve(network, text).to_string(), expected);
-    EXPECT_THAT(net::lookup("localhost"), testing::Contains("127.0.0.1"));
+    EXPECT_THAT(net::lookup("localhost"), ::testing::Contains("127.0.0.1"));
     if (std::filesystem::exists("/etc/services")) {
         EXPECT_EQ(net::resolve("tcp", "127.0.0.1:HTTP").port(), 80);
     }

@@ -11,9 +11,9 @@
 namespace gort::test::stream_test {
 
 using namespace std::chrono_literals;
-using testing::AllOf;
-using testing::ElementsAre;
-using testing::HasSubstr;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 
 /// A reader with only the plain call, which gives `piece` bytes at a time.
 struct text_reader {

@@ -259,7 +259,8 @@ TEST_CALLERS(chan, carries_values_that_are_over_aligned_and_not_assignable) {
 struct brittle {
     brittle(int given, std::atomic<int>& counter) : number(given), failures(&counter) {}
     brittle(brittle&& other) : number(other.number), failures(other.failures) {
-        if (*failures > 0 && (*failures)-- > 0) throw std::runtime_error("move");
+        if (*failures <= 0) return;
+        if (failures->fetch_sub(1) > 0) throw std::runtime_error("move");
     }
 
     int number;

@@ -27,7 +27,7 @@ TEST_CALLERS(run, returns_values_and_references_and_rethrows) {
     int number = 0;
     EXPECT_EQ(*gort::run([](std::unique_ptr<int> owned) { return owned; }, std::make_unique<int>(3)), 3);
     EXPECT_EQ(&gort::run([&]() -> int& { return number; }), &number);
-    EXPECT_EQ(&gort::run([](const int& same) -> const int& { return same; }, std::cref(number)), &number);
+    EXPECT_EQ(&gort::run([](int& same) -> const int& { return same; }, std::ref(number)), &number);
     EXPECT_EQ(gort::run([](std::string&& text) -> std::string&& { return std::move(text); }, std::string(40, 'x')),
               std::string(40, 'x'));
     EXPECT_EQ(gort::run({.name = "outer"}, [] { return gort::run([] { return 5; }); }), 5);

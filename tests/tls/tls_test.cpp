@@ -57,7 +57,7 @@ struct ends {
 
     tls::conn client;
     tls::conn server;
-    std::system_error client_failure{std::error_code()};
+    std::system_error client_failure{std::error_code()};  // NOLINT(bugprone-throw-keyword-missing)
     std::error_code server_error;
 };
 
