@@ -217,7 +217,10 @@ void note_goroutine_on(thread_record& thread) noexcept {
 }  // namespace
 
 trace_log::trace_log(std::size_t bytes) : slots_(bytes / sizeof(trace_event)) {
-    advise(slots_.data(), slots_.size_bytes(), MADV_HUGEPAGE);  // A fault for each 128 events would be felt.
+    // Page faults would show in the trace as stalls of the program's own.
+    advise(slots_.data(), slots_.size_bytes(), MADV_HUGEPAGE);
+    advise(slots_.data(), slots_.size_bytes(), MADV_POPULATE_WRITE);
+    start = monotonic_now();
 }
 
 std::span<trace_event> trace_log::take_chunk(nanoseconds now) noexcept {

@@ -79,7 +79,7 @@ public:
     std::vector<const trace_event*> events_in_order() const;
     nanoseconds end() const noexcept { return end_.load(std::memory_order_relaxed); }
 
-    const nanoseconds start = monotonic_now();
+    nanoseconds start = 0;
     std::uint64_t dropped = 0;
 
 private:
