@@ -9,7 +9,9 @@
 #include <mutex>
 
 #include <gort/detail/queued_wait.hpp>
+#include <gort/detail/task_frame.hpp>
 
+#include "co/task_trace.hpp"
 #include "debug/stack_tally.hpp"
 #include "debug/thread_stacks.hpp"
 #include "sched/waiter.hpp"
@@ -27,9 +29,16 @@ public:
     }
 
     /// Leaves out the function that this is inlined into.
-    [[gnu::always_inline]] void add_caller(double count, nanoseconds time) noexcept {
+    [[gnu::always_inline]] void add_caller(const goroutine& self, double count, nanoseconds time) noexcept {
         stack_trace here;
         trace_here(here, current_stack(), stack_tally::deepest);
+        const task_frame* innermost = self.innermost_task.load(std::memory_order_relaxed);
+        if (innermost != nullptr && innermost->wait != nullptr) {
+            // Its wait ends before the coroutine is resumed, so that is not on the stack yet.
+            trace_tasks(here, self);
+            return tally_.load()->add(here.addresses(), {}, count, time);
+        }
+        append_awaiting_tasks(here, self);
         tally_.load()->add(here.addresses().subspan(1), {}, count, time);
     }
 
@@ -102,7 +111,7 @@ void blame_holder(section& inside, const wait_list& writers, const wait_list& re
     const nanoseconds now = monotonic_now();
     if (fraction > 0 && happens(inside, 1.0 / fraction)) {
         const nanoseconds delay = unblamed_delay(inside, writers, now) + unblamed_delay(inside, readers, now);
-        unlocks.add_caller(fraction, fraction * delay);
+        unlocks.add_caller(inside.self(), fraction, fraction * delay);
     }
     mark_as_blamed(writers, now);
     mark_as_blamed(readers, now);
@@ -121,7 +130,7 @@ void block_probe::unparked(section& inside, nanoseconds since) noexcept {
     const nanoseconds waited = std::max<nanoseconds>(monotonic_now() - since, 1);
     // A short wait that is chosen stands for all the like ones that were not.
     const double chance = std::min(static_cast<double>(waited) / static_cast<double>(rate), 1.0);
-    if (happens(inside, chance)) blocks.add_caller(1 / chance, std::max(waited, rate));
+    if (happens(inside, chance)) blocks.add_caller(inside.self(), 1 / chance, std::max(waited, rate));
 }
 
 void override_block_probe(block_probe* wider) noexcept {

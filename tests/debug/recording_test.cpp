@@ -206,18 +206,26 @@ gort::co::task<void> receive_without_a_stack(gort::chan<void> release) {
     static_cast<void>(co_await gort::co::recv(release));
 }
 
+gort::co::task<void> select_without_a_stack(gort::chan<void> release) {
+    co_await gort::co::select(gort::on_recv(release), gort::on_timeout(1h));
+}
+
 TEST(block_profile, times_the_waits_of_coroutines) {
     debug::set_block_profile_rate(1ns);
     const decoded_profile all = change_during("block", [] {
         const gort::chan<void> release;
         gort::future<void> receiver = gort::async(receive_without_a_stack(release));
+        gort::future<void> selector = gort::async(select_without_a_stack(release));
         await_waiters("chan receive", 1);
+        await_waiters("select", 1);
         sleep_10_ms();
         release.close();
         receiver.get();
+        selector.get();
     });
     debug::set_block_profile_rate(0ns);
     EXPECT_GE(all.total_in("receive_without_a_stack"), 10 * millisecond);
+    EXPECT_GE(all.total_in("select_without_a_stack"), 10 * millisecond);
 }
 
 TEST(block_profile, scales_up_the_short_waits_that_it_samples) {
