@@ -7,7 +7,7 @@ endif()
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 if(NOT GORT_SANITIZE)
-    foreach(check reference)
+    foreach(check links reference)
         add_test(NAME ${GORT_TEST_PREFIX}docs.${check}
             COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_${check}.py ${PROJECT_SOURCE_DIR})
         set_tests_properties(${GORT_TEST_PREFIX}docs.${check} PROPERTIES TIMEOUT ${GORT_TEST_TIMEOUT})
