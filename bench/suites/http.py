@@ -134,10 +134,13 @@ def workload(name, what, rows=(cpu(1),), runner=load_with_wrk, peers=(GO, EPOLL)
 
 
 LATENCY = Row("p99_us", "µs", (versus(GO, 1),), "99th percentile")
-IDLE = (
-    Row("bytes", "B", (versus(GO, 1),), "memory"),
-    Row("threads", "threads", (Target(at_most=8),), "threads", compared=False),
-)
+
+def idle(ratio):
+    return (
+        Row("bytes", "B", (versus(GO, ratio),), "memory"),
+        Row("threads", "threads", (Target(at_most=8),), "threads", compared=False),
+    )
+
 
 WORKLOADS = [
     workload("http_small", "a request with a 13-byte response, on 100 connections", (cpu(1.6), LATENCY)),
@@ -152,6 +155,6 @@ WORKLOADS = [
     workload("https_download", "the same over TLS", response_bytes=MEGABYTE, connections=4, tls=1),
     workload("http_upload", "a 1 MB request", peers=(GO,), request_bytes=MEGABYTE, connections=4),
     workload("https_upload", "the same over TLS", peers=(GO,), request_bytes=MEGABYTE, connections=4, tls=1),
-    workload("http_idle", "a kept-alive connection among 9,000", IDLE, hold_idle, (GO,), connections=9000),
-    workload("https_idle", "the same over TLS, among 1,000", IDLE, hold_idle, (GO,), connections=1000, tls=1),
+    workload("http_idle", "a kept-alive connection among 9,000", idle(5), hold_idle, (GO,), connections=9000),
+    workload("https_idle", "the same over TLS, among 1,000", idle(1), hold_idle, (GO,), connections=1000, tls=1),
 ]

@@ -55,6 +55,9 @@ public:
         transfer::await_resume();
         if constexpr (std::is_void_v<T>) {
             return value_.has_value();
+        } else if constexpr (fits_in_word<T>) {
+            // Part by part, as the sender has just written it: one load of both would wait for the two stores.
+            return value_ ? received<T>(*value_) : std::nullopt;
         } else {
             return std::move(value_);
         }
