@@ -1,9 +1,12 @@
 // runtime.cpp: deeds that strain, resize or inspect the runtime itself.
 #include <array>
+#include <filesystem>
+#include <sstream>
 
 #include <gort/testing.hpp>
 
 #include "soak/deeds.hpp"
+#include "support/temporary_directory.hpp"
 
 namespace gort::test {
 namespace {
@@ -67,6 +70,28 @@ void inspect(actor& /*self*/) {
     released.close();
 }
 
+void record(actor& self) {
+    const temporary_directory folder;
+    const std::string samples = folder.path() / "cpu.pprof";
+    const std::string events = folder.path() / "trace.json";
+    debug::set_block_profile_rate(microseconds(100));
+    debug::set_mutex_profile_fraction(5);
+    {
+        const debug::cpu_profile profiling(samples);
+        const debug::trace tracing(events);
+        sleep_for(microseconds(self.below(20'000)));
+    }
+    debug::set_block_profile_rate(microseconds(0));
+    debug::set_mutex_profile_fraction(0);
+    require(std::filesystem::file_size(samples) > 0 && std::filesystem::file_size(events) > 0,
+            "recordings are written");
+    for (const char* name : {"goroutine", "block", "mutex"}) {
+        std::ostringstream out;
+        debug::write_profile(name, out);
+        require(out.str().starts_with("\x1f\x8b"), "a profile is written, compressed");
+    }
+}
+
 void skip_time(actor& self) {
     const std::size_t sleepers = 1 + self.below(8);
     const auto elapsed = testing::virtual_time([sleepers] {
@@ -84,7 +109,8 @@ void skip_time(actor& self) {
 std::vector<deed> runtime_deeds() {
     return {rarely("hog", 16, hog),         rarely("resize", 16, resize),
             rarely("burst", 16, burst),     rarely("end_while_locked", 8, end_while_locked),
-            rarely("inspect", 16, inspect), {"skip_time", skip_time}};
+            rarely("inspect", 16, inspect), rarely("record", 64, record),
+            {"skip_time", skip_time}};
 }
 
 }  // namespace gort::test
