@@ -20,9 +20,7 @@ struct excuse {
 constexpr std::array excuses{
     excuse{"stacks.having_no_room", "qemu ignores RLIMIT_AS"},
     excuse{"stress.the_same_with_another_allocator", "the allocators are installed for the host's CPU"},
-#if defined(__riscv) && defined(__clang__) && __clang_major__ < 20
-    excuse{"overflow.is_caught_in_a_frame_larger", "this Clang cannot probe the stack on RISC-V"},
-#endif
+    excuse{"standard_locks.a_robust_mutex_learns", "qemu refuses set_robust_list"},
 };
 
 class skipper : public testing::EmptyTestEventListener {

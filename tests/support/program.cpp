@@ -94,7 +94,12 @@ std::vector<std::string> emulator_words() {
 run_result run_program(const std::string& name, const run_options& options) {
     std::vector<std::string> words = emulator_words();
     words.push_back(program_path(name));
-    return run_words(std::move(words), options);
+    run_result result = run_words(std::move(words), options);
+    // An emulator adds a line of its own when a signal ends a process.
+    for (std::size_t start = 0; (start = result.err.find("qemu: uncaught target", start)) != std::string::npos;) {
+        result.err.erase(start, result.err.find('\n', start) + 1 - start);
+    }
+    return result;
 }
 
 run_result run_command(const std::string& command, const run_options& options) {
