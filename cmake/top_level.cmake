@@ -21,6 +21,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 if(GORT_SANITIZE)
     add_compile_options(-fsanitize=${GORT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    # The vptr check opens a pipe, and so reports false errors in the tests that run out of descriptors.
+    add_compile_options(-fno-sanitize=vptr)
     add_link_options(-fsanitize=${GORT_SANITIZE})
     # GCC warns that TSan does not model a fence. The model checks cover those.
     add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)

@@ -22,8 +22,7 @@ inline bool stepped_wait::must_suspend(wait_outcome outcome) {
     return true;
 }
 
-[[gnu::noinline]] bool stepped_wait::start(task_frame& frame, wait_operation& operation) {
-    frame.site = __builtin_return_address(0);
+bool stepped_wait::start(task_frame& frame, wait_operation& operation) {
     operation_ = &operation;
     if (!must_suspend(operation.start())) return false;
     frame.wait = this;
@@ -39,7 +38,7 @@ bool stepped_wait::resume() noexcept {
     }
 }
 
-[[gnu::noinline]] bool plain_transfer::start(task_frame& frame) {
+bool plain_transfer::start() {
     const activity reason = reason_for(channel_, way_);
     section inside(section::entry::may_switch);
     if (channel_ == nullptr) [[unlikely]] {
@@ -49,7 +48,6 @@ bool stepped_wait::resume() noexcept {
         node_.outcome = outcome;
         return false;
     }
-    frame.site = __builtin_return_address(0);
     if (try_suspend(inside, inside.self(), reason, probed_since_)) [[likely]]
         return true;
     park(inside, inside.self(), reason);
@@ -66,8 +64,7 @@ void plain_transfer::conclude() {
     if (node_.outcome == wait_outcome::closed && way_ == direction::send) throw_send_on_closed_channel();
 }
 
-[[gnu::noinline]] bool yield_awaiter::start(task_frame& frame) {
-    frame.site = __builtin_return_address(0);
+bool yield_awaiter::start() {
     {
         section inside(section::entry::may_switch);
         processor* own = inside.held();

@@ -11,10 +11,8 @@
 
 namespace gort::detail {
 
-[[gnu::noinline]] void task_frame::call(task_frame& awaited) noexcept {
+[[gnu::noinline]] void task_frame::note_site() noexcept {
     site = __builtin_return_address(0);
-    callee = &awaited;
-    awaited.caller = this;
 }
 
 /// The wait has left a section open, so the thread cannot change.

@@ -150,7 +150,8 @@ void exit_while_parked() {
     const gort::chan<void> started;
     for (int count = 0; count < 10; ++count) {
         gort::go([started] {
-            if (Leaks) gort::run([] { std::fputs(std::make_unique<char[]>(77).release(), stdout); });
+            // Many, since a stale pointer on a stack can hide the last few.
+            for (int lost = 0; Leaks && lost < 100; ++lost) std::fputs(new char[77]{}, stdout);
             const std::string owned(200, 'x');
             started.send();
             gort::chan<std::string>().send(owned);

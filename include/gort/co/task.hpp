@@ -102,21 +102,23 @@ public:
     void unhandled_exception() noexcept { this->failure = std::current_exception(); }
 
     template <class Make>
-    auto await_transform(awaitable<Make>&& wanted) const {
+    [[gnu::always_inline]] auto await_transform(awaitable<Make>&& wanted) {
+        this->note_site();
         return wanted.make_awaiter();
     }
     template <class Other>
-    started_task<Other> await_transform(co::task<Other>&& awaited) const {
-        return started_task<Other>(awaited);
+    [[gnu::always_inline]] started_task<Other> await_transform(co::task<Other>&& awaited) {
+        return await_transform(awaited);
     }
     template <class Other>
-    started_task<Other> await_transform(co::task<Other>& awaited) const {
+    [[gnu::always_inline]] started_task<Other> await_transform(co::task<Other>& awaited) {
+        this->note_site();
         return started_task<Other>(awaited);
     }
 
     /// Only explains a mistake. Whoever else resumed the coroutine would do so outside its goroutine.
     template <class Foreign>
-    std::suspend_never await_transform(Foreign&& /*foreign*/) const {
+    std::suspend_never await_transform(Foreign&& /*foreign*/) {
         static_assert(std::is_void_v<Foreign>,
                       "gort: a task can await only another task, or a call of gort::co in the same expression");
         return {};

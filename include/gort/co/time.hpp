@@ -19,12 +19,9 @@ inline auto sleeping(const context* ctx, wait_limits limits) noexcept {
 }
 
 struct yield_awaiter : std::suspend_always {
-    template <class Promise>
-    [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> caller) const {
-        return start(caller.promise());
-    }
+    static bool await_suspend(std::coroutine_handle<> /*caller*/) { return start(); }
 
-    static bool start(task_frame& frame);
+    static bool start();
 };
 
 }  // namespace detail

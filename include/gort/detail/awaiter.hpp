@@ -116,10 +116,7 @@ public:
     plain_transfer& operator=(const plain_transfer&) = delete;
     ~plain_transfer() = default;
 
-    template <class Promise>
-    [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> caller) {
-        return start(caller.promise());
-    }
+    bool await_suspend(std::coroutine_handle<> /*caller*/) { return start(); }
     [[gnu::always_inline]] void await_resume() {
         if (node_.outcome != wait_outcome::completed || probed_since_ != 0) [[unlikely]]
             conclude();
@@ -129,7 +126,7 @@ protected:
     channel_core* channel() const noexcept { return channel_; }
 
 private:
-    bool start(task_frame& frame);
+    bool start();
     void conclude();
 
     wait_node node_;

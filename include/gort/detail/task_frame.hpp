@@ -25,8 +25,14 @@ struct task_link {
 
 /// The part of a task's promise that does not depend on its result.
 struct task_frame : task_link {
+    /// Sets `site` to its caller. That cannot be an await_suspend, which Clang wraps in a function of its own.
+    void note_site() noexcept;
+
     /// Makes `awaited` the next to run, once this one has suspended.
-    void call(task_frame& awaited) noexcept;
+    void call(task_frame& awaited) noexcept {
+        callee = &awaited;
+        awaited.caller = this;
+    }
 
     std::coroutine_handle<> handle;
     // With neither of these two, a coroutine that has suspended simply goes on once its goroutine is woken.
