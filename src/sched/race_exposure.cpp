@@ -10,6 +10,8 @@
 // NOLINTBEGIN(readability-identifier-naming): the sanitizer exports these, and no header declares them.
 extern "C" void AnnotateIgnoreSyncBegin(const char* file, int line);
 extern "C" void AnnotateIgnoreSyncEnd(const char* file, int line);
+extern "C" void AnnotateIgnoreReadsBegin(const char* file, int line);
+extern "C" void AnnotateIgnoreReadsEnd(const char* file, int line);
 // NOLINTEND(readability-identifier-naming)
 
 namespace gort::detail {
@@ -29,6 +31,7 @@ void let_siblings_start() noexcept {
 
     const errno_keeper keeper;
     AnnotateIgnoreSyncBegin(__FILE__, __LINE__);
+    AnnotateIgnoreReadsBegin(__FILE__, __LINE__);  // What orders them is being ignored.
     const auto all_have_started = [&] {
         return home.global_spawned.size() == 0 &&
                !home.staff.any_notable([](const processor& each) { return each.spawned.size() != 0; }) &&
@@ -40,6 +43,7 @@ void let_siblings_start() noexcept {
         usleep(pause_microseconds);
         calm = all_have_started() ? calm + 1 : 0;
     }
+    AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
     AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
 }
 
