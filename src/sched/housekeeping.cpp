@@ -131,7 +131,7 @@ void restart_housekeeping(section& inside, nanoseconds now) noexcept {
 }
 
 bool run_timers(section& inside, timer_queue& timers, nanoseconds now) noexcept {
-    if (timers.earliest() > now) return false;
+    if (timers.wake_time() > now) return false;
     goroutine_list woken;
     timers.fire_due(inside, now, woken);
     return queue_urgently(inside, woken);

@@ -116,7 +116,7 @@ private:
     /// For a P whose goroutine has not switched since the last pass, or has used up a slice before.
     void relieve(processor& each, thread_record& holder, observation& seen, nanoseconds slice_end,
                  bool is_hog) noexcept {
-        const nanoseconds timer = each.timers.earliest();
+        const nanoseconds timer = each.timers.wake_time();
         if (timer > now_) next_deadline_ = std::min(next_deadline_, timer);
         const bool is_surplus = staff_.is_surplus(each);
         const bool urgent = timer <= now_ || has_urgent_work_ || is_surplus;

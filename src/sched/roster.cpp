@@ -92,7 +92,7 @@ void roster::end_watch(thread_record& worker, bool has_events) noexcept {
     if (is_due) {
         any_notable([&](processor& each) {
             if (each.status.load(std::memory_order_relaxed) != processor_status::idle) return false;
-            if (each.timers.earliest() <= now) preferred = &each;
+            if (each.timers.wake_time() <= now) preferred = &each;
             return preferred != nullptr;
         });
     }

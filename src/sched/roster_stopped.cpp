@@ -141,7 +141,7 @@ void roster::staff_with_stopped() noexcept {
 }
 
 bool roster::has_work_for(const processor& own, nanoseconds now) const noexcept {
-    if (!own.woken.is_empty() || home_.global_woken.size() != 0 || own.timers.earliest() <= now) return true;
+    if (!own.woken.is_empty() || home_.global_woken.size() != 0 || own.timers.wake_time() <= now) return true;
     const bool may_start = !is_crowded() || now >= own.next_spawned_turn;
     return may_start && (own.spawned.size() != 0 || home_.global_spawned.size() != 0);
 }

@@ -123,7 +123,7 @@ private:
         if (home_.staff.stopped_count() > 0 || home_.staff.is_surplus(own_) || home_.staff.working_count() == 0)
             return false;
         return !home_.staff.any_notable([&](const processor& each) {
-            if (&each == &own_ || !each.is_busy()) return each.timers.earliest() <= now_;
+            if (&each == &own_ || !each.is_busy()) return each.timers.wake_time() <= now_;
             return now_ - each.kept_at.load(std::memory_order_relaxed) > grain_worth_a_thread;
         });
     }
@@ -134,7 +134,7 @@ private:
             return false;
         bool chatter = false;
         const bool more = home_.staff.is_surplus(own_) || home_.staff.any_notable([&](const processor& each) {
-            if (&each == &own_ || !each.is_busy()) return each.timers.earliest() <= now_ || each.queued() != 0;
+            if (&each == &own_ || !each.is_busy()) return each.timers.wake_time() <= now_ || each.queued() != 0;
             if (each.queued() > 1 || !each.is_fine_grained() || stays_stalled(each)) return each.queued() != 0;
             chatter = true;
             return false;
@@ -153,7 +153,7 @@ private:
         const nanoseconds abstain_until = now_ + own_.thefts.abstention();
         nanoseconds length = std::clamp(own_.thefts.abstention(), theft_ledger::shortest_nap, longest_nap);
         do {
-            thread.bell.wait(std::min(now_ + length, own_.timers.earliest()));
+            thread.bell.wait(std::min(now_ + length, own_.timers.wake_time()));
             length = std::min(2 * length, longest_nap);
             now_ = monotonic_now();
         } while (home_.napper.load() == &thread && (now_ < abstain_until ? others_keep_up() : sees_only_chatter()));

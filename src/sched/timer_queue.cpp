@@ -80,7 +80,7 @@ void timer_queue::plan_rest(nanoseconds now, nanoseconds fired) noexcept {
     const nanoseconds interval = (now - std::exchange(counting_since_, now)) / std::exchange(fired_count_, 0);
     // A timer stays for as long as it takes all that are pending to fire.
     const nanoseconds rest = interval < thick_interval ? std::min(interval * size() / 16, longest_rest) : 0;
-    rest_until_.store(now + rest, std::memory_order_relaxed);
+    rest_until_.store(earliest() > now ? now + rest : 0, std::memory_order_relaxed);
 }
 
 timer_node* timer_queue::discard_until(timer_node::action wanted, sharing mode) noexcept {

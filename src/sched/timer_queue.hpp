@@ -39,7 +39,7 @@ public:
 
     /// `never` if there is none. Anyone may ask, at any time.
     nanoseconds earliest() const noexcept { return earliest_.load(std::memory_order_relaxed); }
-    /// When a thread that sleeps should wake for it. That is later than `earliest` where timers come so thick that
+    /// When it is worth running. That is later than `earliest` where timers come so thick that
     /// waking for each would cost more than running them: by up to a sixteenth of their typical length, and 0.5 ms.
     nanoseconds wake_time() const noexcept { return std::max(earliest(), rest_until_.load(std::memory_order_relaxed)); }
     std::uint32_t size() const noexcept { return size_.load(std::memory_order_relaxed); }

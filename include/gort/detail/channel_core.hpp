@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <memory>
 #include <new>
 #include <optional>
 #include <type_traits>
@@ -43,16 +42,45 @@ inline constexpr bool fits_in_word =
     std::is_trivially_copyable_v<Element> && std::is_copy_constructible_v<Element> &&
     sizeof(Element) <= sizeof(std::uint64_t) && sizeof(Element) >= sizeof(std::uint32_t);
 
+/// Plain data that libc's memcpy copies in half the time of the `rep movs` that compilers choose for it.
+template <class Element>
+inline constexpr bool is_large_block = std::is_trivial_v<Element> && std::is_aggregate_v<Element> &&
+                                       std::is_copy_constructible_v<Element> && sizeof(Element) > 256;
+
+/// Converts to a copy of `*source`, which is made in its final place.
+template <class Element>
+struct block_copy {
+    operator Element() const noexcept {
+        std::size_t size = sizeof(Element);
+        asm("" : "+r"(size));  // Hides the size, so that the call stays a call.
+        Element copy;
+        std::memcpy(static_cast<void*>(std::addressof(copy)), source, size);
+        return copy;
+    }
+
+    const void* source;
+};
+
+/// What to construct an element from, to move it out of `*source`.
+template <class Element>
+decltype(auto) moved_from(void* source) noexcept {
+    if constexpr (is_large_block<Element>) {
+        return block_copy<Element>{source};
+    } else {
+        return std::move(*static_cast<Element*>(source));
+    }
+}
+
 template <class Element>
 inline constexpr element_operations operations_of_element{
     std::is_same_v<Element, signal_value> ? 0 : (fits_in_word<Element> ? sizeof(std::uint64_t) : sizeof(Element)),
     alignof(Element),
     std::is_nothrow_move_constructible_v<Element>,
-    [](void* slot, void* source) { ::new (slot) Element(std::move(*static_cast<Element*>(source))); },
+    [](void* slot, void* source) { ::new (slot) Element(moved_from<Element>(source)); },
     [](void* optional, void* source) {
         // The optional is empty, so this need not look for a value to destroy, as emplace would.
         if constexpr (std::is_nothrow_move_constructible_v<Element>) {
-            ::new (optional) std::optional<Element>(std::in_place, std::move(*static_cast<Element*>(source)));
+            ::new (optional) std::optional<Element>(std::in_place, moved_from<Element>(source));
         } else {
             static_cast<std::optional<Element>*>(optional)->emplace(std::move(*static_cast<Element*>(source)));
         }
