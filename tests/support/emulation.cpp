@@ -21,6 +21,7 @@ constexpr std::array excuses{
     excuse{"dump.shows_a_system_call", "/proc gives the registers of qemu, not of its guest"},
     excuse{"task.a_leak_report_shows_the_chain", "qemu refuses process_vm_readv"},
     excuse{"task.a_dump_of_a_running_task", "qemu refuses process_vm_readv"},
+    excuse{"block_profile.times_the_waits_of_coroutines", "qemu refuses process_vm_readv"},
     excuse{"stacks.having_no_room", "qemu ignores RLIMIT_AS"},
     excuse{"stress.the_same_with_another_allocator", "the allocators are installed for the host's CPU"},
     excuse{"standard_locks.a_robust_mutex_learns", "qemu refuses set_robust_list"},
