@@ -166,7 +166,8 @@ TEST_PROCS(task, a_callable_and_its_arguments_live_until_the_task_ends) {
 constexpr int long_chain = 200'000;
 
 task<int> descend(int levels, bool fails) {
-    if (levels == 0) co_return co_await (fails ? failing : [] { return later(0); })();
+    if (levels == 0 && fails) co_return co_await failing();
+    if (levels == 0) co_return co_await later(0);
     co_return 1 + co_await descend(levels - 1, fails);
 }
 
