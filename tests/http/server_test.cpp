@@ -9,6 +9,7 @@
 #include <gort/http.hpp>
 
 #include "http/site.hpp"
+#include "support/descriptors.hpp"
 #include "support/procs.hpp"
 #include "support/scale.hpp"
 #include "tls/certificates.hpp"
@@ -24,10 +25,6 @@ using ::testing::EndsWith;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
-
-std::ptrdiff_t open_descriptors() {
-    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
-}
 
 /// For what gives no event, such as another goroutine's close.
 bool comes_true(auto condition) {
@@ -242,7 +239,7 @@ TEST_PROCS(server, reset_half_closed_and_stalled_peers_leak_nothing) {
         {.write_timeout = 200ms});
     const auto witness = web.send(get("/a"));
     read_through(witness, "/a ");
-    const auto descriptors = open_descriptors();
+    const auto descriptors = gort::test::count_descriptors();
     const auto goroutines = gort::num_goroutines();
     {
         const auto stalled = web.send(get("/endless"));
@@ -256,7 +253,8 @@ TEST_PROCS(server, reset_half_closed_and_stalled_peers_leak_nothing) {
         web.send(start).set_linger(0s);
         web.ask(start);
     }
-    EXPECT_TRUE(comes_true([&] { return open_descriptors() == descriptors && gort::num_goroutines() <= goroutines; }));
+    EXPECT_TRUE(comes_true(
+        [&] { return gort::test::count_descriptors() == descriptors && gort::num_goroutines() <= goroutines; }));
     witness.write(get("/b"));
     EXPECT_THAT(read_through(witness, "/b "), StartsWith("HTTP/1.1 200"));
     EXPECT_EQ(web.errors.size(), 0U);

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "io/descriptor.hpp"
+#include "support/descriptors.hpp"
 #include "support/procs.hpp"
 #include "support/scale.hpp"
 
@@ -74,7 +75,7 @@ inline void await_parked(const detail::io_object& object, detail::io_lane lane =
 
 inline std::ptrdiff_t open_descriptors() {
     static_cast<void>(gort::pipe());  // The poller keeps its own from the first use.
-    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+    return gort::test::count_descriptors();
 }
 
 /// The text of the `std::system_error` that `call` throws.
