@@ -8,11 +8,17 @@
 #include <algorithm>
 
 #include "os/errno_keeper.hpp"
+#include "os/sanitizers.hpp"
 
 namespace gort::detail {
 
 void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected, nanoseconds deadline) noexcept {
     const errno_keeper keeper;
+#ifdef GORT_THREAD_SANITIZER
+    // TSan puts a signal's handler off until the thread's next atomic or library call, which this sleep may never
+    // reach.
+    deadline = std::min(deadline, monotonic_now() + 200 * millisecond);
+#endif
     const timespec until = to_timespec(deadline);
     // The bitset form is the one that takes an absolute time on the monotonic clock.
     syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == never ? nullptr : &until, nullptr,

@@ -5,20 +5,14 @@
 
 #include <cstddef>
 
-#ifdef __has_feature
-#define GORT_HAS_FEATURE(feature) __has_feature(feature)
-#else
-#define GORT_HAS_FEATURE(feature) 0
-#endif
+#include "os/sanitizers.hpp"
 
-#if defined(__SANITIZE_ADDRESS__) || GORT_HAS_FEATURE(address_sanitizer)
-#define GORT_ADDRESS_SANITIZER 1
+#if defined(GORT_ADDRESS_SANITIZER)
 #include <sanitizer/asan_interface.h>
 #include <sanitizer/lsan_interface.h>
 
 #include "os/intrusive_list.hpp"
-#elif defined(__SANITIZE_THREAD__) || GORT_HAS_FEATURE(thread_sanitizer)
-#define GORT_THREAD_SANITIZER 1
+#elif defined(GORT_THREAD_SANITIZER)
 #include <sanitizer/tsan_interface.h>
 #endif
 

@@ -13,6 +13,7 @@
 
 #include "soak/crowd.hpp"
 #include "soak/deeds.hpp"
+#include "support/descriptors.hpp"
 #include "support/scale.hpp"
 
 namespace gort::test {
@@ -35,7 +36,8 @@ std::size_t count_entries(const char* folder) {
 }
 
 holdings measure() {
-    holdings now{.descriptors = count_entries("/proc/self/fd"), .threads = count_entries("/proc/self/task")};
+    holdings now{.descriptors = static_cast<std::size_t>(count_descriptors()),
+                 .threads = count_entries("/proc/self/task")};
     std::ifstream maps("/proc/self/maps");
     for (std::string line; std::getline(maps, line);) ++now.mappings;
     if (under_sanitizer) return now;  // Its allocator keeps what is freed.

@@ -57,7 +57,7 @@ public:
             return value_.has_value();
         } else if constexpr (fits_in_word<T>) {
             // Part by part, as the sender has just written it: one load of both would wait for the two stores.
-            return value_ ? received<T>(*value_) : std::nullopt;
+            return value_ ? received<T>(*value_) : std::nullopt;  // NOLINT(bugprone-optional-value-conversion)
         } else {
             return std::move(value_);
         }
