@@ -208,6 +208,8 @@ void note_goroutine_on(thread_record& thread) noexcept {
     const section inside;
     goroutine* current = peek(thread.current);
     if (current == nullptr || current == &thread.plain_identity) return;
+    // Acquire pairs with the release that started the goroutine: the peek alone does not order the record's making.
+    if (current->state.load(std::memory_order_acquire) == activity::unused) return;
     const runtime_lock keeps_name(current->extras_lock, sharing::shared);
     trace_event event = event_of(event_kind::found, thread, thread.hold.held(), monotonic_now());
     const std::string_view name = identify(event, *current);
