@@ -44,7 +44,8 @@ thread_map write_workers(std::ostream& out, const scheduler& home) {
         const processor* own = each.hold.held();
         const goroutine* current = peek(each.current);
         const thread_role role = each.role.load();
-        const std::string id = current != nullptr ? std::to_string(current->id.load()) : "nil";
+        const bool is_alive = current != nullptr && current->state.load(std::memory_order_acquire) != activity::unused;
+        const std::string id = is_alive ? std::to_string(current->id.load()) : "nil";
         threads[current] = &each;
         out << "  M" << each.number << ": p=" << (own != nullptr ? std::to_string(own->index) : "nil") << " curg=" << id
             << " spinning=" << (own != nullptr && peek(own->is_searching))
