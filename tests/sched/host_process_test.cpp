@@ -50,7 +50,8 @@ TEST(exit, so_does_exit_inside_a_prebuilt_library) {
 }
 
 TEST(exit, so_does_exit_in_a_signal_handler) {
-    if (under_tsan) GTEST_SKIP() << "TSan reports what exit does in a handler";
+    // TSan reports it, and the leak check at exit takes locks that the interrupted code may hold.
+    if (gort::test::under_sanitizer) GTEST_SKIP() << "a sanitizer's part of exit is not safe in a handler";
     expect_ending("signal", "frozen");
 }
 
