@@ -20,10 +20,16 @@ namespace {
 std::atomic<fatal_reporter> current_reporter{nullptr};
 std::atomic<pid_t> failing_thread{0};
 
-[[gnu::format(printf, 1, 0)]] void print_error_list(const char* format, std::va_list arguments) noexcept {
+/// A message goes out in one write, so that no other thread's words land inside it.
+[[gnu::format(printf, 2, 0)]] void print_between(std::string_view head, const char* format, std::va_list arguments,
+                                                 std::string_view tail) noexcept {
     std::array<char, 1024> line{};
-    const int length = std::vsnprintf(line.data(), line.size(), format, arguments);
-    if (length > 0) write_error({line.data(), std::min(static_cast<std::size_t>(length), line.size() - 1)});
+    std::size_t size = head.copy(line.data(), head.size());
+    const std::size_t room = line.size() - size - tail.size();
+    const int length = std::vsnprintf(line.data() + size, room, format, arguments);
+    size += std::min(static_cast<std::size_t>(std::max(length, 0)), room - 1);
+    size += tail.copy(line.data() + size, tail.size());
+    write_error({line.data(), size});
 }
 
 }  // namespace
@@ -47,12 +53,10 @@ void wait_out_failure() noexcept {
 
 void fatal(const char* format, ...) noexcept {
     begin_failure();
-    write_error("fatal error: ");
     std::va_list arguments;
     va_start(arguments, format);
-    print_error_list(format, arguments);
+    print_between("fatal error: ", format, arguments, "\n");
     va_end(arguments);
-    write_error("\n");
     run_fatal_reporter();
     std::abort();
 }
@@ -60,7 +64,7 @@ void fatal(const char* format, ...) noexcept {
 void print_error(const char* format, ...) noexcept {
     std::va_list arguments;
     va_start(arguments, format);
-    print_error_list(format, arguments);
+    print_between("", format, arguments, "");
     va_end(arguments);
 }
 

@@ -13,7 +13,8 @@ namespace gort::detail {
 namespace {
 
 [[noreturn]] void fail_to_map(std::size_t size, const char* purpose) noexcept {
-    fatal("out of memory: cannot map %zu bytes for %s: %s", size, purpose, describe_error(errno));
+    fatal("out of memory: cannot map %zu bytes for %s: %s; see %s", size, purpose, describe_error(errno),
+          mapping_limits);
 }
 
 }  // namespace

@@ -10,6 +10,9 @@
 
 namespace gort::detail {
 
+/// What to look at when the kernel refuses a mapping.
+inline constexpr const char* mapping_limits = "RLIMIT_AS, vm.overcommit_memory and vm.max_map_count";
+
 std::size_t page_size() noexcept;
 
 constexpr std::size_t round_up(std::size_t size, std::size_t multiple) noexcept {
