@@ -20,7 +20,8 @@ namespace gort::detail {
 
 namespace {
 
-chained_handler fault_handler;
+chained_handler segmentation_fault_handler;
+chained_handler bus_error_handler;  // For guards that are write traps.
 
 /// `goroutine 7`, or `goroutine 7 "parser"`.
 class goroutine_label {
@@ -58,7 +59,8 @@ void handle_fault(int number, siginfo_t* information, void* context) {
         fatal("stack overflow in %s, whose stack is %zu KiB; gort::options::stack_size gives it more",
               goroutine_label(*running).text(), size_of_class(running->size_class) / 1024);
     }
-    if (fault_handler.pass_on(number, information, context)) return;
+    const chained_handler& handler = number == SIGBUS ? bus_error_handler : segmentation_fault_handler;
+    if (handler.pass_on(number, information, context)) return;
     // A fault happens again on return, and then ends the process as if gort had never looked.
     signal(number, SIG_DFL);
     if (!is_fault) raise(number);
@@ -72,7 +74,8 @@ void install_fatal_reporter() noexcept {
 }
 
 void install_overflow_handler() noexcept {
-    fault_handler.install(SIGSEGV, handle_fault);
+    segmentation_fault_handler.install(SIGSEGV, handle_fault);
+    bus_error_handler.install(SIGBUS, handle_fault);
 }
 
 void report_uncaught_exception() noexcept {
@@ -100,8 +103,8 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] _Unwind_Reason_Code gort_bot
 }
 
 void report_no_stack(const goroutine& unlucky, const char* what, int error) noexcept {
-    fatal("no room for %s of %s (%zu KiB): %s; see RLIMIT_AS, vm.overcommit_memory and vm.max_map_count", what,
-          goroutine_label(unlucky).text(), size_of_class(unlucky.size_class) / 1024, describe_error(error));
+    fatal("no room for %s of %s (%zu KiB): %s; see %s", what, goroutine_label(unlucky).text(),
+          size_of_class(unlucky.size_class) / 1024, describe_error(error), mapping_limits);
 }
 
 }  // namespace gort::detail

@@ -39,9 +39,7 @@ void scheduler::start_threads() noexcept {
     initial_floating_point_mode = floating_point_mode::current();
     callers.apply();
     pthread_sigmask(SIG_SETMASK, nullptr, &worker_signal_mask);
-    sigdelset(&worker_signal_mask, SIGSEGV);
-    sigdelset(&worker_signal_mask, SIGPROF);
-    sigdelset(&worker_signal_mask, kernel_thread::alarm_signal);
+    for (const int own : {SIGSEGV, SIGBUS, SIGPROF, kernel_thread::alarm_signal}) sigdelset(&worker_signal_mask, own);
     install_overflow_handler();
     install_preemption_handler();
     forbid_use_after_fork();

@@ -34,6 +34,7 @@ enum class guard_kind : std::uint8_t {
     none,        ///< Never used yet.
     region,      ///< MADV_GUARD_INSTALL.
     protection,  ///< mprotect, for good.
+    write_trap,  ///< See os/write_trap.hpp.
     movable,     ///< mprotect, whenever the stack runs.
 };
 

@@ -1,10 +1,10 @@
 #include "stack/stack_guards.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <fcntl.h>
 #include <array>
 #include <mutex>
 
@@ -18,6 +18,13 @@ namespace gort::detail {
 namespace {
 
 constexpr int install_guard_advice = 102;  // MADV_GUARD_INSTALL, which older headers lack.
+
+/// A write trap lets reads through, and elsewhere a compiler may probe a large frame with those.
+#if defined(__x86_64__)
+constexpr bool stack_probes_write = true;
+#else
+constexpr bool stack_probes_write = false;
+#endif
 
 /// qemu accepts the advice and ignores it, so this has the kernel read from a guarded page.
 bool guard_regions_fault() noexcept {
@@ -37,12 +44,13 @@ bool protect(const stack& guarded, int access) noexcept {
 
 stack_guards::settings stack_guards::settings::for_this_process() {
     // Valgrind knows nothing of guard regions, and stops at 30,000 mappings.
-    if (is_under_valgrind()) return {.use_regions = false, .protection_budget = 8000};
+    if (is_under_valgrind()) return {.use_regions = false, .use_write_trap = false, .protection_budget = 8000};
     constexpr std::size_t default_map_count = 65530;
     std::array<char, 32> buffer;
     const std::size_t map_count =
         parse_decimal<std::size_t>(read_short_file("/proc/sys/vm/max_map_count", buffer)).value_or(default_map_count);
     return {.use_regions = process_environment().guard_regions && guard_regions_fault(),
+            .use_write_trap = stack_probes_write,
             .protection_budget = map_count / 4};
 }
 
@@ -50,6 +58,13 @@ stack_guards::stack_guards(settings chosen) noexcept : settings_(chosen) {}
 
 stack_guards::~stack_guards() {
     if (movable_ != nullptr) unmap(static_cast<void*>(movable_), movable_capacity_ * sizeof(void*));
+}
+
+void stack_guards::prepare(std::span<std::byte> slab) noexcept {
+    const errno_keeper keeper;
+    const std::lock_guard guard(lock_);
+    if (!trap_ && settings_.use_write_trap && !has_permanent_guards_left()) trap_.emplace();
+    if (trap_) trap_->admit(slab);
 }
 
 void stack_guards::install(stack& fresh) noexcept {
@@ -60,13 +75,18 @@ void stack_guards::install(stack& fresh) noexcept {
     }
     const errno_keeper keeper;
     const std::lock_guard guard(lock_);
-    const bool permanent = permanent_count_ < settings_.protection_budget / 2 && protect(fresh, PROT_NONE);
-    fresh.guarded_by = permanent ? guard_kind::protection : guard_kind::movable;
-    permanent_count_ += permanent ? 1 : 0;
+    if (has_permanent_guards_left() && protect(fresh, PROT_NONE)) {
+        fresh.guarded_by = guard_kind::protection;
+        ++permanent_count_;
+    } else if (trap_ && trap_->protect({fresh.guard(), guard_size})) {
+        fresh.guarded_by = guard_kind::write_trap;
+    } else {
+        fresh.guarded_by = guard_kind::movable;
+    }
 }
 
 void stack_guards::forget(stack& unused) noexcept {
-    if (unused.guarded_by == guard_kind::none || unused.guarded_by == guard_kind::region) return;
+    if (unused.guarded_by != guard_kind::protection && unused.guarded_by != guard_kind::movable) return;
     const std::lock_guard guard(lock_);
     if (unused.guarded_by == guard_kind::protection) --permanent_count_;
     if (unused.guard_state.exchange(movable_guard::absent) != movable_guard::absent) unlist(unused);

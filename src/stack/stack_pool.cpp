@@ -21,7 +21,7 @@ constexpr std::uint64_t all_of(const stack_slab& slab) noexcept {
 }
 
 /// Null if the kernel refuses.
-stack_slab* map_slab(stack_class size_class) noexcept {
+stack_slab* map_slab(stack_class size_class, stack_guards& guards) noexcept {
     // The extra page leaves room to stagger the tops. It also makes the stride odd, which spreads them over the TLB.
     const std::size_t stride = guard_size + round_up(size_of_class(size_class), page_size()) + page_size();
     const std::size_t count = std::clamp<std::size_t>(slab_size_goal / stride, 1, most_stacks_in_slab);
@@ -30,6 +30,7 @@ stack_slab* map_slab(stack_class size_class) noexcept {
     std::byte* start = try_map(mapped_size);
     if (start == nullptr) return nullptr;
     advise(start, mapped_size, MADV_NOHUGEPAGE);
+    guards.prepare({start, mapped_size});
 
     // Writing the head also touches the slab before its first mprotect, without which its pieces never merge again.
     auto* slab = ::new (start) stack_slab{.stack_count = static_cast<std::uint32_t>(count), .mapped_size = mapped_size};
@@ -63,7 +64,7 @@ stack* stack_pool::take_cold(stack_class size_class) noexcept {
     stack_slab* slab = with_room_[size_class].front();
     if (slab == nullptr) {
         guard.unlock();
-        slab = map_slab(size_class);
+        slab = map_slab(size_class, guards_);
         if (slab == nullptr) return nullptr;
         guard.lock();
         with_room_[size_class].push_front(*slab);

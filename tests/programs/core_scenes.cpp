@@ -1,4 +1,5 @@
 // Plays the scene named by ARGUMENT: those of the scheduler and the stacks that end or measure a whole process.
+// With a second argument, userfaultfd is refused.
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -19,6 +20,8 @@
 #include <vector>
 
 #include "sched/thread_record.hpp"
+#include "support/refusal.hpp"
+#include "support/scale.hpp"
 
 namespace {
 
@@ -84,6 +87,31 @@ int more_than_the_guard_budget() {
     int map_count = 0;
     std::ifstream("/proc/sys/vm/max_map_count") >> map_count;
     return std::min(map_count / 4 + 1000, 300'000);
+}
+
+/// As a container's filter does, so that guards have to move.
+void refuse_write_traps() {
+    if (!gort::test::under_emulator) gort::test::refuse(SYS_userfaultfd, EPERM);
+}
+
+void overflow_past_the_budget() {
+    const crowd many(more_than_the_guard_budget());
+    overflow_while_yielding();
+}
+
+void overflow_by_one_frame() {
+    gort::run({.name = "deep"}, dirty_frame<4 << 20>);
+}
+
+void overflow_by_one_frame_past_the_budget() {
+    const crowd many(more_than_the_guard_budget());
+    overflow_by_one_frame();
+}
+
+/// A bus error that is no overflow: a mapped file has no page there.
+void touch_past_the_end_of_a_file() {
+    void* page = mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, memfd_create("empty", 0), 0);
+    gort::run([page] { *static_cast<volatile char*>(page) = 1; });
 }
 
 void stray_pointer_into_the_guard() {
@@ -194,16 +222,14 @@ void confine_to_one_cpu() {
 
 }  // namespace
 
-int main(int /*count*/, char** arguments) {
+int main(int count, char** arguments) {
     const std::map<std::string, void (*)()> scenes{
         {"overflow", overflow},
         {"overflow_while_yielding", overflow_while_yielding},
-        {"overflow_by_one_frame", [] { gort::run({.name = "deep"}, dirty_frame<4 << 20>); }},
-        {"overflow_past_the_budget",
-         [] {
-             const crowd many(more_than_the_guard_budget());
-             overflow_while_yielding();
-         }},
+        {"overflow_by_one_frame", overflow_by_one_frame},
+        {"overflow_past_the_budget", overflow_past_the_budget},
+        {"overflow_by_one_frame_past_the_budget", overflow_by_one_frame_past_the_budget},
+        {"touch_past_the_end_of_a_file", touch_past_the_end_of_a_file},
         {"overflow_in_locked_memory", overflow_in_locked_memory},
         {"stray_pointer_into_the_guard", stray_pointer_into_the_guard},
         {"stray_pointer", [] { gort::run([](volatile int* address) { *address = 1; }, reinterpret_cast<int*>(64)); }},
@@ -219,5 +245,6 @@ int main(int /*count*/, char** arguments) {
         {"print_max_procs", [] { std::printf("%d", gort::run(gort::max_procs)); }},
         {"confine_to_one_cpu", confine_to_one_cpu},
     };
+    if (count > 2) refuse_write_traps();
     scenes.at(arguments[1])();
 }

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <sstream>
 #include <string>
+#include <vector>
 
 #include "support/program.hpp"
 #include "support/scale.hpp"
@@ -16,10 +17,14 @@ using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-run_result play(const std::string& scene, bool allows_guard_regions = true) {
+enum class guards { best, without_regions, mprotect_only };
+
+run_result play(const std::string& scene, guards allowed = guards::best) {
+    std::vector<std::string> arguments{scene};
+    if (allowed == guards::mprotect_only) arguments.emplace_back("refuse userfaultfd");
     return gort::test::run_program("core_scenes",
-                                   {.arguments = {scene},
-                                    .environment = {allows_guard_regions ? "GODEBUG=" : "GODEBUG=guardregions=0"},
+                                   {.arguments = arguments,
+                                    .environment = {allowed == guards::best ? "GODEBUG=" : "GODEBUG=guardregions=0"},
                                     .timeout = std::chrono::seconds(55)});
 }
 
@@ -29,9 +34,9 @@ void expect_overflow(const run_result& result) {
 }
 
 void expect_overflow_with_each_guard(const std::string& scene) {
-    for (const bool allows_guard_regions : {true, false}) {
-        SCOPED_TRACE(scene + (allows_guard_regions ? "" : " with mprotect"));
-        expect_overflow(play(scene, allows_guard_regions));
+    for (const guards allowed : {guards::best, guards::without_regions}) {
+        SCOPED_TRACE(scene + (allowed == guards::best ? "" : " with mprotect"));
+        expect_overflow(play(scene, allowed));
     }
 }
 
@@ -45,7 +50,10 @@ TEST(overflow, is_caught_in_a_frame_larger_than_the_guard) {
 
 TEST(overflow, is_caught_past_the_budget_of_mprotect_guards) {
     if (under_sanitizer) GTEST_SKIP() << "too many stacks for a sanitizer";
-    expect_overflow(play("overflow_past_the_budget", false));
+    for (const guards allowed : {guards::without_regions, guards::mprotect_only}) {
+        expect_overflow(play("overflow_past_the_budget", allowed));
+        expect_overflow(play("overflow_by_one_frame_past_the_budget", allowed));
+    }
 }
 
 TEST(overflow, is_caught_in_locked_memory) {
@@ -62,6 +70,12 @@ TEST(overflow, is_not_what_a_stray_pointer_is_called) {
     }
 }
 
+TEST(overflow, is_not_what_a_bus_error_in_a_file_is_called) {
+    const run_result result = play("touch_past_the_end_of_a_file");
+    EXPECT_TRUE(under_sanitizer ? result.exit_code != 0 : result.signal == SIGBUS) << result;
+    EXPECT_THAT(result.err, Not(HasSubstr("stack overflow")));
+}
+
 TEST(stacks, having_no_room_is_a_fatal_error_that_names_the_limit) {
     if (under_sanitizer) GTEST_SKIP() << "the sanitizer runs out first";
     const run_result result = play("run_out_of_address_space");
@@ -69,11 +83,13 @@ TEST(stacks, having_no_room_is_a_fatal_error_that_names_the_limit) {
     EXPECT_THAT(result.err, ContainsRegex("fatal error: .*RLIMIT_AS"));
 }
 
-TEST(stacks, a_hundred_thousand_with_mprotect_guards_leave_mappings_for_the_program) {
+TEST(stacks, a_hundred_thousand_without_guard_regions_leave_mappings_for_the_program) {
     if (under_sanitizer) GTEST_SKIP() << "too many stacks for a sanitizer";
-    const run_result result = play("park_many_and_map", false);
-    EXPECT_EQ(result.out, "10000") << result;
-    EXPECT_EQ(result.exit_code, 0);
+    for (const guards allowed : {guards::without_regions, guards::mprotect_only}) {
+        const run_result result = play("park_many_and_map", allowed);
+        EXPECT_EQ(result.out, "10000") << result;
+        EXPECT_EQ(result.exit_code, 0);
+    }
 }
 
 TEST(stacks, repeated_bursts_do_not_raise_memory_and_nine_tenths_comes_back) {

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <fstream>
+#include <iterator>
 #include <set>
 #include <vector>
 
@@ -77,7 +79,7 @@ void trim(stack_pool& pool, stack_pool::cache& cache) {
 
 TEST(stack_pool, stacks_are_large_enough_apart_and_guarded_either_way) {
     for (const bool use_regions : {stack_guards::settings::for_this_process().use_regions, false}) {
-        stack_pool pool({.use_regions = use_regions, .protection_budget = 1000});
+        stack_pool pool({.use_regions = use_regions, .use_write_trap = false, .protection_budget = 1000});
         stack_pool::cache cache;
         std::vector<stack*> stacks;
         for (const std::size_t size : {1, 16 * 1024 + 1, 256 * 1024, 30 << 20}) {
@@ -118,9 +120,40 @@ TEST(stack_pool, trimming_drops_unused_pages_keeps_guards_and_unmaps_empty_slabs
     EXPECT_FALSE(pool.has_warm_stacks());
 }
 
-TEST(stack_guards, past_the_budget_move_from_stopped_stacks_and_never_from_running_ones) {
+/// Has the kernel write to the address.
+bool faults_on_write(std::byte* address) {
+    return syscall(SYS_getrandom, address, 1, 0) < 0 && errno == EFAULT;
+}
+
+std::ptrdiff_t count_mappings() {
+    std::ifstream listing("/proc/self/maps");
+    return std::count(std::istreambuf_iterator<char>(listing), {}, '\n');
+}
+
+TEST(stack_guards, past_the_budget_are_write_traps_that_take_no_mappings_and_outlast_a_trim) {
+    stack_pool pool({.use_regions = false, .use_write_trap = true, .protection_budget = 0});
+    stack_pool::cache cache;
+    std::vector<stack*> stacks(1000);
+    stack& kept = *pool.acquire(cache, default_stack_class);
+    if (kept.guarded_by == guard_kind::movable) GTEST_SKIP() << "the kernel refuses userfaultfd";
+    const std::ptrdiff_t mappings_before = count_mappings();
+    for (stack*& each : stacks) each = pool.acquire(cache, default_stack_class);
+    EXPECT_LT(count_mappings(), mappings_before + 200);
+
+    const auto is_trapped = [](const stack* each) {
+        return faults_on_write(each->guard()) && faults_on_write(each->base - 1) && !faults_on_write(each->base);
+    };
+    EXPECT_TRUE(std::ranges::all_of(stacks, is_trapped));
+    for (stack* each : stacks) pool.release(cache, *each);
+    trim(pool, cache);
+    EXPECT_TRUE(is_trapped(stacks.front())) << "it shares a slab with the one that is kept";
+    pool.release(cache, kept);
+    trim(pool, cache);
+}
+
+TEST(stack_guards, without_a_write_trap_move_from_stopped_stacks_and_never_from_running_ones) {
     constexpr std::size_t budget = 8;
-    stack_pool pool({.use_regions = false, .protection_budget = budget});
+    stack_pool pool({.use_regions = false, .use_write_trap = false, .protection_budget = budget});
     stack_pool::cache cache;
     std::vector<stack*> stacks(40);
     for (stack*& each : stacks) each = pool.acquire(cache, default_stack_class);
