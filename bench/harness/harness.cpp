@@ -79,19 +79,30 @@ void expect(std::string_view what, number actual, number expected) {
     fail("wrong result: " + std::string(what) + " is " + std::to_string(actual) + ", not " + std::to_string(expected));
 }
 
+namespace {
+
+void time_rounds(const std::function<number()>& round, clock::duration window) {
+    const auto cpu_start = cpu_time();
+    const auto start = clock::now();
+    number operations = 0;
+    while (operations == 0 || clock::now() - start < window) operations += round();
+    const auto elapsed = clock::now() - start;
+    const auto cpu = cpu_time() - cpu_start;
+    report("ns", seconds(elapsed) * 1e9 / static_cast<double>(operations));
+    report("cpu_ns", seconds(cpu) * 1e9 / static_cast<double>(operations));
+}
+
+}  // namespace
+
 body timed(std::function<number()> round) {
     return [round = std::move(round)] {
-        const std::chrono::milliseconds window(parameter("window_ms"));
         round();
-        const auto cpu_start = cpu_time();
-        const auto start = clock::now();
-        number operations = 0;
-        while (operations == 0 || clock::now() - start < window) operations += round();
-        const auto elapsed = clock::now() - start;
-        const auto cpu = cpu_time() - cpu_start;
-        report("ns", seconds(elapsed) * 1e9 / static_cast<double>(operations));
-        report("cpu_ns", seconds(cpu) * 1e9 / static_cast<double>(operations));
+        time_rounds(round, std::chrono::milliseconds(parameter("window_ms")));
     };
+}
+
+body timed_once(std::function<number()> round) {
+    return [round = std::move(round)] { time_rounds(round, {}); };
 }
 
 void report_percentiles(std::vector<clock::duration> samples) {

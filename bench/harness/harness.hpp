@@ -38,6 +38,9 @@ void expect(std::string_view what, number actual, number expected);
 /// it did. Reports `ns` and `cpu_ns` for each operation.
 body timed(std::function<number()> round);
 
+/// The same for one round, with nothing warmed up.
+body timed_once(std::function<number()> round);
+
 /// Reports `min_us`, `median_us` and `p90_us`.
 void report_percentiles(std::vector<clock::duration> samples);
 

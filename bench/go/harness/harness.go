@@ -63,17 +63,25 @@ func Expect(what string, actual, expected int) {
 // Timed runs round once to warm up, then until window_ms has passed. Round returns its count of operations.
 func Timed(round func() int) func() {
 	return func() {
-		window := Duration("window_ms", time.Millisecond)
 		round()
-		cpuStart, start := cpuTime(), time.Now()
-		operations := 0
-		for operations == 0 || time.Since(start) < window {
-			operations += round()
-		}
-		elapsed, cpu := time.Since(start), cpuTime()-cpuStart
-		Report("ns", float64(elapsed)/float64(operations))
-		Report("cpu_ns", float64(cpu)/float64(operations))
+		timeRounds(round, Duration("window_ms", time.Millisecond))
 	}
+}
+
+// TimedOnce times one round, with nothing warmed up.
+func TimedOnce(round func() int) func() {
+	return func() { timeRounds(round, 0) }
+}
+
+func timeRounds(round func() int, window time.Duration) {
+	cpuStart, start := cpuTime(), time.Now()
+	operations := 0
+	for operations == 0 || time.Since(start) < window {
+		operations += round()
+	}
+	elapsed, cpu := time.Since(start), cpuTime()-cpuStart
+	Report("ns", float64(elapsed)/float64(operations))
+	Report("cpu_ns", float64(cpu)/float64(operations))
 }
 
 func cpuTime() time.Duration {
