@@ -1,4 +1,4 @@
-// The profiles and the trace.
+// recording_test.cpp: the goroutine, block, mutex and CPU profiles.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <poll.h>
@@ -12,29 +12,23 @@
 
 #include <gort/co.hpp>
 #include <gort/debug.hpp>
-#include <gort/detail/json.hpp>
 #include <gort/gort.hpp>
 
 #include "debug/pprof_reader.hpp"
+#include "debug/recorded_work.hpp"
 #include "debug/stack_tally.hpp"
 #include "os/clock.hpp"
-#include "os/text.hpp"
-#include "support/paths.hpp"
 #include "support/procs.hpp"
 #include "support/tools.hpp"
 
 namespace recording_test {
 
 using namespace std::chrono_literals;
+using namespace gort::test;
 using namespace testing;
 namespace debug = gort::debug;
 using gort::detail::millisecond;
 using gort::detail::monotonic_now;
-using gort::test::decoded_profile;
-using gort::test::temporary_directory;
-using gort::test::under_tsan;
-
-constexpr const char* hostile_name = "<b>\"a\\\n\xff\xc3\xa9";
 
 decoded_profile decoded(const debug::profile& taken) {
     std::ostringstream out;
@@ -56,14 +50,6 @@ void await_waiters(std::string_view status, std::size_t count) {
     }
 }
 
-/// The goroutine stays on its thread, whose clock this reads.
-void burn(std::chrono::nanoseconds length) {
-    const auto cpu_time = [] { return gort::detail::read_clock(CLOCK_THREAD_CPUTIME_ID); };
-    for (const auto end = cpu_time() + length.count(); cpu_time() < end;) {
-        for (int step = 0; step < 10'000; ++step) asm volatile("");
-    }
-}
-
 void wait_for_release(const gort::chan<void>& release) {
     static_cast<void>(release.recv());
 }
@@ -81,19 +67,6 @@ struct waiting_crowd {
     gort::chan<void> release;
     gort::wait_group members;
 };
-
-TEST(json_text, escapes_and_replaces_what_is_not_utf8) {
-    using gort::detail::to_valid_utf8;
-    EXPECT_EQ(gort::detail::to_json(std::string("a\"\\\n\0\x1f", 6)), R"("a\"\\\u000a\u0000\u001f")");
-    EXPECT_EQ(to_valid_utf8("\u00e9\u0800\ud7ff\U00010000\U0010ffff"), "\u00e9\u0800\ud7ff\U00010000\U0010ffff");
-    for (const std::string_view bad :
-         {"\x80", "\xc1\xbf", "\xe0\x9f\xbf", "\xed\xa0\x80", "\xf0\x8f\xbf\xbf", "\xf4\x90\x80\x80", "\xe2\x82"}) {
-        std::string replaced;
-        for (std::size_t count = 0; count < bad.size(); ++count) replaced += "\ufffd";
-        EXPECT_EQ(to_valid_utf8(bad), replaced);
-    }
-    EXPECT_EQ(to_valid_utf8("\xe2\x82z"), "\ufffd\ufffdz");
-}
 
 TEST(stack_tally, loses_no_weight_when_it_is_full) {
     gort::detail::stack_tally tally(16);
@@ -136,41 +109,21 @@ TEST(profiles, errors_name_their_cause) {
     EXPECT_THAT([&] { debug::write_profile("block", full); },
                 ThrowsMessage<std::system_error>(HasSubstr("block profile: No space")));
     EXPECT_THROW(debug::take_profile("block") - debug::take_profile("mutex"), std::invalid_argument);
-    EXPECT_THAT([] { const debug::trace small("/dev/null", {.buffer_size = 5}); },
-                ThrowsMessage<std::invalid_argument>(HasSubstr("of 5 bytes")));
-}
-
-template <class Recording>
-void expect_one_at_a_time_and_clear_errors() {
-    const temporary_directory folder;
-    const std::string missing = folder.path() / "no/such";
-    EXPECT_THAT([&] { const Recording refused(missing); },
-                ThrowsMessage<std::system_error>(HasSubstr(missing + "\": No such file")));
-    Recording first("/dev/full");
-    const std::string kept = folder.write("kept", "precious");
-    EXPECT_THAT([&] { const Recording refused(kept); }, ThrowsMessage<std::system_error>(HasSubstr("another")));
-    EXPECT_EQ(gort::detail::read_whole_file(kept), "precious");
-    EXPECT_THAT([&] { first.stop(); }, ThrowsMessage<std::system_error>(HasSubstr("/dev/full\": No space")));
-    first.stop();
-    Recording(kept).stop();
-    EXPECT_NE(gort::detail::read_whole_file(kept), "precious");
 }
 
 TEST(cpu_profile, is_one_at_a_time_with_clear_errors) {
     expect_one_at_a_time_and_clear_errors<debug::cpu_profile>();
 }
 
-TEST(trace, is_one_at_a_time_with_clear_errors) {
-    expect_one_at_a_time_and_clear_errors<debug::trace>();
-}
-
+/// The time counts from when the caller has parked.
 void wait_30_ms_for_a_channel() {
-    const gort::chan<int> silent;
-    gort::select(gort::on_recv(silent), gort::on_timeout(30ms));
-}
-
-void sleep_10_ms() {
-    gort::sleep_for(10ms);
+    const gort::chan<void> release;
+    const std::jthread releaser([&] {
+        while (debug::dump().find("[select]") == std::string::npos) gort::sleep_for(1ms);
+        gort::sleep_for(30ms);
+        release.close();
+    });
+    gort::select(gort::on_recv(release), gort::on_timeout(1h));
 }
 
 TEST_PROCS(block_profile, times_waits_but_not_sleeps_and_only_while_on) {
@@ -184,22 +137,9 @@ TEST_PROCS(block_profile, times_waits_but_not_sleeps_and_only_while_on) {
     const decoded_profile on = change_during("block", wait_everywhere);
     debug::set_block_profile_rate(0ns);
     EXPECT_THAT(on.types, ElementsAre("contentions/count", "delay/nanoseconds"));
-    EXPECT_THAT(on.total_in("wait_30_ms_for_a_channel"), AllOf(Gt(30 * millisecond), Lt(monotonic_now() - start)));
+    EXPECT_THAT(on.total_in("wait_30_ms_for_a_channel"), AllOf(Ge(2 * 30 * millisecond), Lt(monotonic_now() - start)));
     EXPECT_EQ(on.total_in("sleep_10_ms"), 0);
     EXPECT_THAT(change_during("block", wait_everywhere).samples, IsEmpty());
-}
-
-void ping_pong(int trips) {
-    const gort::chan<int> ball;
-    gort::wait_group both;
-    both.go({.name = "ping"}, [&] {
-        for (int trip = 0; trip < trips; ++trip) ball.send(trip), static_cast<void>(ball.recv());
-        ball.close();
-    });
-    both.go({.name = "pong"}, [&] {
-        for (const int value : ball) ball.send(value);
-    });
-    both.wait();
 }
 
 gort::co::task<void> receive_without_a_stack(gort::chan<void> release) {
@@ -279,30 +219,53 @@ TEST_PROCS(mutex_profile, blames_the_holder_for_everybody_that_it_held_up) {
                 IsEmpty());
 }
 
+/// In pieces, so that a jump of the thread's clock, as when a virtual machine is held up, cannot cut it short.
+void burn_200_ms() {
+    for (int piece = 0; piece < 200; ++piece) burn(1ms);
+}
+
 void burn_in_goroutine() {
-    burn(200ms);
+    burn_200_ms();
 }
 
 void burn_in_later_thread() {
-    gort::sleep_for(100ms);  // It has to be found first.
-    burn(200ms);
+    burn_200_ms();
+}
+
+sigset_t only_sigprof() {
+    sigset_t only{};
+    sigaddset(&only, SIGPROF);
+    return only;
+}
+
+/// Calls `work` once the profiler has found this thread, and returns the CPU time of both.
+std::int64_t run_when_sampled(void (*work)()) {
+    const std::int64_t start = gort::detail::read_clock(CLOCK_THREAD_CPUTIME_ID);
+    const sigset_t only = only_sigprof();
+    pthread_sigmask(SIG_BLOCK, &only, nullptr);
+    for (sigset_t pending{}; sigismember(&pending, SIGPROF) == 0; sigpending(&pending)) burn(1ms);
+    pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+    work();
+    return gort::detail::read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
 TEST(cpu_profile, finds_the_time_of_goroutines_and_of_threads_that_start_later) {
     if (under_tsan) GTEST_SKIP() << "ThreadSanitizer holds signals back, and delivers them elsewhere";
     std::ostringstream out;
+    std::int64_t goroutine_time = 0;
+    std::int64_t thread_time = 0;
     {
         const debug::cpu_profile profile(out);
-        const std::jthread later(burn_in_later_thread);
-        gort::wait_group named;
-        named.go({.name = "busy"}, [] { gort::sleep_for(100ms), burn_in_goroutine(); });
-        named.wait();
+        const std::jthread later([&] { thread_time = run_when_sampled(burn_in_later_thread); });
+        goroutine_time = gort::run({.name = "busy"}, run_when_sampled, burn_in_goroutine);
     }
     const decoded_profile all(out.str());
     EXPECT_THAT(all.types, ElementsAre("samples/count", "cpu/nanoseconds"));
     EXPECT_EQ(all.period, 10 * millisecond);
-    for (const char* place : {"burn_in_goroutine", "goroutine=busy", "burn_in_later_thread"}) {
-        EXPECT_THAT(all.total_in(place), AllOf(Ge(100 * millisecond), Le(300 * millisecond))) << place;
+    for (const auto& [place, used] : {std::pair{"burn_in_goroutine", goroutine_time},
+                                      {"goroutine=busy", goroutine_time},
+                                      {"burn_in_later_thread", thread_time}}) {
+        EXPECT_THAT(all.total_in(place), AllOf(Ge(100 * millisecond), Le(used * 3 / 2))) << place;
     }
 }
 
@@ -341,8 +304,7 @@ TEST(cpu_profile, passes_on_foreign_signals_and_leaves_none_of_its_own_behind) {
     calls = 0;
     void (*const own_handler)(int) = [](int) { ++calls; };
     const auto original = std::signal(SIGPROF, own_handler);
-    sigset_t only{};
-    sigaddset(&only, SIGPROF);
+    const sigset_t only = only_sigprof();
     {
         const debug::cpu_profile profile("/dev/null");
         std::raise(SIGPROF);
@@ -382,131 +344,6 @@ TEST(profiles, are_read_by_go_tool_pprof) {
     expect_shown("goroutine", "Type: goroutine", "wait_for_release");
     expect_shown("block", "Type: delay", "wait_30_ms_for_a_channel");
     expect_shown("mutex", "Type: delay", "hold_up_five");
-}
-
-/// Checks a trace, and returns what check_trace.py finds in it.
-std::map<std::string, std::int64_t> facts_in(const std::string& json) {
-    const temporary_directory folder;
-    const std::string script = std::string(gort::test::source_directory) + "/tests/debug/check_trace.py";
-    const auto result = gort::test::run_command("python3", {.arguments = {"-B", script, folder.write("trace", json)}});
-    EXPECT_EQ(result.exit_code, 0) << result;
-    std::map<std::string, std::int64_t> facts;
-    std::istringstream lines(result.out);
-    for (std::string line; std::getline(lines, line);) {
-        facts[line.substr(0, line.rfind(':'))] = std::stoll(line.substr(line.rfind(':') + 1));
-    }
-    return facts;
-}
-
-std::map<std::string, std::int64_t> facts_of(const std::function<void()>& action, debug::trace_options settings = {}) {
-    std::ostringstream out;
-    debug::trace trace(out, settings);
-    action();
-    const debug::trace_summary summary = trace.stop();
-    auto facts = facts_in(out.str());
-    EXPECT_EQ(facts["recorded"], summary.recorded);
-    EXPECT_EQ(facts["dropped"], summary.dropped);
-    return facts;
-}
-
-TEST_PROCS(trace, has_named_slices_and_an_arrow_for_each_wake_up) {
-    auto facts = facts_of([] {
-        ping_pong(500);
-        gort::wait_group all;
-        all.go({.name = hostile_name}, sleep_10_ms);
-        all.go([] { gort::yield(); });
-        all.wait();
-        gort::run([] {});
-    });
-    // Each of the thousand values was passed to or from one that had parked, or was about to.
-    EXPECT_GE(facts["wake 'ping' -> 'pong'"] + facts["wake 'pong' -> 'ping'"], 950) << PrintToString(facts);
-    EXPECT_EQ(facts["go 'go' -> 'ping'"], 1);
-    EXPECT_THAT(facts, Contains(Key(StartsWith(R"(running '<b>"a\\\n\ufffd\xe9' until )"))));
-    EXPECT_THAT(facts, Contains(Key(StartsWith("wake 'timer or I/O' -> '<b>"))));
-    EXPECT_THAT(facts, Contains(Key(MatchesRegex("running 'p.ng' until chan (send|receive)"))));
-    EXPECT_THAT(facts, Contains(Key(MatchesRegex("running 'go recording_test.cpp:[0-9]+' until yielded"))));
-    EXPECT_THAT(facts, Contains(Key(EndsWith("until ended"))));
-    EXPECT_EQ(facts["dropped"], 0);
-}
-
-TEST(trace, shows_hand_offs_and_preemptions) {
-    const gort::test::scoped_procs one(1);
-    auto facts = facts_of([] {
-        gort::wait_group all;
-        all.go({.name = "caller"}, [] { gort::blocking([] { usleep(1000); }); });
-        all.wait();
-        std::atomic<bool> other_has_run = false;
-        all.go({.name = "hog"}, [&] {
-            all.go([&] { other_has_run = true; });
-            while (!other_has_run) burn(1ms);
-        });
-        all.wait();
-    });
-    EXPECT_GE(facts["mark hand-off"], 1);
-    EXPECT_GE(facts["running 'caller' until blocked"], 1) << PrintToString(facts);
-    EXPECT_THAT(facts, Contains(Key(StartsWith("blocked 'caller' until"))));
-    EXPECT_THAT(facts, Contains(Key(MatchesRegex("running 'hog' until (preempted|blocked)"))));
-    if (!under_tsan) {
-        EXPECT_GE(facts["mark preemption"], 1) << PrintToString(facts);
-    }
-}
-
-TEST(trace, shows_steals_and_a_track_for_each_p) {
-    const gort::test::scoped_procs two(2);
-    auto facts = facts_of([] {
-        for (const std::uint64_t before = debug::stats().steals; debug::stats().steals == before;) {
-            gort::run([] {
-                gort::wait_group all;
-                for (int index = 0; index < 8; ++index) all.go(burn, 2ms);
-                all.wait();
-            });
-        }
-    });
-    EXPECT_GE(facts["mark steal"], 1);
-    EXPECT_EQ(facts["track P0"] + facts["track P1"], 2);
-}
-
-TEST(trace, names_a_goroutine_that_was_running_already) {
-    std::ostringstream out;
-    gort::wait_group all;
-    all.go({.name = "early"}, [&] { const debug::trace trace(out); });
-    all.wait();
-    EXPECT_THAT(facts_in(out.str()), Contains(Key(EndsWith("'early' until trace ended"))));
-}
-
-TEST_PROCS(trace, keeps_to_its_buffer_and_counts_the_rest) {
-    constexpr std::size_t size = 64 << 10;
-    auto facts = facts_of([] { ping_pong(2000); }, {.buffer_size = size});
-    EXPECT_THAT(facts["recorded"], AllOf(Gt(size / 32 / 4), Le(size / 32)));
-    EXPECT_GE(facts["recorded"] + facts["dropped"], 2000 * 6);
-    EXPECT_EQ(facts["mark buffer full"], 1);
-}
-
-TEST_PROCS(recordings, start_and_stop_while_goroutines_are_busy) {
-    std::atomic<bool> is_over = false;
-    gort::mutex lock;
-    gort::wait_group load;
-    for (int index = 0; index < 3; ++index) {
-        load.go([&] {
-            while (!is_over) {
-                ping_pong(20);
-                const std::lock_guard held(lock);
-                gort::blocking([] {});
-            }
-        });
-    }
-    std::ostringstream out;
-    for (int round = 9; round >= 0; --round) {
-        out.str("");
-        debug::set_block_profile_rate(round % 3 * 1us);
-        debug::set_mutex_profile_fraction(round % 4);
-        const debug::cpu_profile profile("/dev/null");
-        const debug::trace trace(out, {.buffer_size = 256 << 10});
-        gort::run(gort::yield);
-    }
-    is_over = true;
-    load.wait();
-    EXPECT_GT(facts_in(out.str())["recorded"], 0);
 }
 
 }  // namespace recording_test
