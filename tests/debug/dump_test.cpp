@@ -177,14 +177,32 @@ TEST(snapshot, keeps_one_copy_of_a_stack_that_many_share) {
     }
 }
 
+void compute_for_a_slice() {
+    for (const auto end = gort::now() + 10ms; gort::now() < end;) {
+    }
+}
+
 TEST(stats, count_queues_load_preemptions_and_delay) {
     const gort::test::scoped_procs one(1);
     const gort::debug::statistics before = gort::debug::stats();
+    gort::latch started(3);
     cast all;
-    for (int count = 0; count < 3; ++count) all.members.go(compute_until, &all.is_over);
-    gort::run([] { gort::sleep_for(1ms); });
+    for (int count = 0; count < 3; ++count) {
+        all.members.go([&] {
+            started.count_down();
+            compute_until(&all.is_over);
+        });
+    }
+    started.wait();
     gort::debug::statistics after;
-    for (; after.runnable < 2; gort::sleep_for(1ms)) after = gort::debug::stats();
+    // Delays are only sampled, so goroutines queue behind each other until one of those delays is.
+    do {
+        gort::run([] {
+            gort::wait_group queued;
+            for (int count = 0; count < 3; ++count) queued.go(compute_for_a_slice);
+        });
+        after = gort::debug::stats();
+    } while ((after.scheduling_delay - before.scheduling_delay).quantile(1) < 8ms || after.runnable < 2);
     EXPECT_GE(after.goroutines, 3U);
     EXPECT_GE(after.goroutines_started - before.goroutines_started, 4U);
     EXPECT_GT(after.preemptions, before.preemptions);
@@ -192,7 +210,6 @@ TEST(stats, count_queues_load_preemptions_and_delay) {
     EXPECT_GE(after.threads, 4U);
     ASSERT_EQ(after.processors.size(), 1U);
     EXPECT_GE(after.processors[0].busy_time - before.processors[0].busy_time, 10ms);
-    EXPECT_GE((after.scheduling_delay - before.scheduling_delay).quantile(1), 8ms);
 }
 
 TEST(stats, an_idle_processor_gathers_no_busy_time) {

@@ -98,11 +98,11 @@ TEST(deadlock, is_not_reported_while_anything_could_wake_a_goroutine) {
 
 TEST(schedtrace, prints_lines_in_the_layout_of_go_and_hides_no_deadlock) {
     EXPECT_THAT(
-        run("deadlock", {"GODEBUG=schedtrace=5", "GOMAXPROCS=2"}).err,
+        run("traced_deadlock", {"GODEBUG=schedtrace=5", "GOMAXPROCS=2"}).err,
         ContainsRegex("SCHED [0-9]+ms: gomaxprocs=2 idleprocs=2 threads=[0-9]+ spinningthreads=0 idlethreads=[0-9]+ "
                       "runqueue=0 \\[ 0 0 \\] schedticks=\\[ [0-9]+ [0-9]+ \\]\n.*created by"));
     EXPECT_THAT(
-        run("stand_still", {"GODEBUG=schedtrace=5,scheddetail=1"}).err,
+        run("traced_deadlock", {"GODEBUG=schedtrace=5,scheddetail=1"}).err,
         ContainsRegex("  P0: status=0 .*  M[0-9]+: p=nil .*  G2: status=4\\(chan receive\\) m=nil lockedm=nil\n"));
 }
 

@@ -189,7 +189,10 @@ TEST(server, serve_says_why_it_cannot_and_returns_after_a_shutdown) {
 TEST(server, slow_clients_meet_the_timeouts) {
     const auto drip = [](const site& web, const std::string& start) {
         const auto client = web.send(start);
-        auto answer = gort::async([&] { return read_through(client, "Timeout\n"); });
+        auto answer = gort::async([&] {
+            std::error_code reset_by_a_late_drip;
+            return gort::read_all(client, reset_by_a_late_drip);
+        });
         std::error_code ignored;
         while (gort::select(gort::on_recv(answer.done()), gort::on_timeout(2ms)) == 1) client.write("x", ignored);
         return answer.get();
@@ -272,9 +275,7 @@ TEST(server, at_emfile_it_backs_off_and_then_serves_the_queue) {
 
     rlimit usual{};
     getrlimit(RLIMIT_NOFILE, &usual);
-    const int lowest_free = dup(0);
-    close(lowest_free);
-    const rlimit none{static_cast<rlim_t>(lowest_free), usual.rlim_max};
+    const rlimit none{0, usual.rlim_max};
     setrlimit(RLIMIT_NOFILE, &none);
     gort::wait_group serving;
     serving.go([&] { server.serve(listener); });

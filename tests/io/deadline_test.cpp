@@ -214,8 +214,9 @@ TEST_PROCS(close, nothing_crosses_to_the_next_owner_of_the_number) {
 }
 
 TEST_PROCS(close, frees_the_port_at_once_while_others_are_accepting) {
-    net::listener listener = listen_on_loopback();
-    const std::string where = listener.addr().to_string();
+    const reserved_port port;
+    const std::string where = "127.0.0.1:" + port.number;
+    net::listener listener = net::listen("tcp", where);
     for (int round = 0; round < scaled(200); ++round) {
         auto accepting = async(accept_error, std::cref(listener));
         if (round % 2 == 0) yield();

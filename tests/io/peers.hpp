@@ -36,6 +36,12 @@ inline connection connected() {
     return connect_through(listen_on_loopback());
 }
 
+/// A port that nobody listens on. Its connection keeps the kernel from giving it to another process.
+struct reserved_port {
+    connection holder = connected();
+    std::string number = std::to_string(holder.server.local_addr().port());
+};
+
 /// What one read gives.
 inline std::string read_text(const fd& source) {
     std::array<char, 256> buffer{};

@@ -217,14 +217,16 @@ TEST_PROCS(tcp, reset_half_closed_and_stalled_peers_harm_nobody_and_leak_nothing
 }
 
 TEST(listen, a_second_listener_on_a_port_fails_unless_both_share_it) {
-    const std::string where = "127.0.0.1:" + std::to_string(listen_on_loopback().addr().port());
+    const reserved_port port;
+    const std::string where = "127.0.0.1:" + port.number;
     const net::listener first = net::listen("tcp", where, {.reuse_port = true});
     EXPECT_THAT(failure_of([&] { net::listen("tcp", where); }), AllOf(HasSubstr(where), HasSubstr("in use")));
     EXPECT_EQ(net::listen("tcp", where, {.reuse_port = true}).addr(), first.addr());
 }
 
 TEST(dial, a_closed_port_is_refused_by_name) {
-    const std::string where = "localhost:" + std::to_string(listen_on_loopback().addr().port());
+    const reserved_port port;
+    const std::string where = "localhost:" + port.number;
     EXPECT_THAT(failure_of([&] { net::dial("tcp", where); }), AllOf(HasSubstr(where), HasSubstr("refused")));
 }
 

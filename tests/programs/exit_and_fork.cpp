@@ -18,6 +18,7 @@
 #include <gort/gort.hpp>
 
 #include "support/modes.hpp"
+#include "support/scale.hpp"
 
 namespace {
 
@@ -27,6 +28,7 @@ using gort::test::require;
 constexpr int status = 42;
 
 std::atomic<long> steps{0};
+std::atomic<long> crowd_size{0};
 
 /// Runs a function as the globals are destroyed.
 struct at_destruction {
@@ -53,7 +55,8 @@ void say(const char* line) {
 void require_frozen() {
     const long before = steps;
     for (const auto end = gort::now() + 30ms; gort::now() < end;) std::this_thread::yield();
-    require(steps == before, "goroutines are frozen");
+    // TSan puts a signal off until the thread's next atomic operation, so each that was held up may count once more.
+    require(steps - before <= (gort::test::under_tsan ? crowd_size.load() : 0), "goroutines are frozen");
     say("frozen");
 }
 
@@ -61,6 +64,7 @@ void require_frozen() {
 void start_crowd() {
     gort::wait_group started;
     const auto repeat = [&](std::function<void()> step) {
+        ++crowd_size;
         started.add();
         gort::go([&started, step = std::move(step)] {
             for (started.done();; ++steps) step();

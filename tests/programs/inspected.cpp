@@ -1,12 +1,14 @@
 // inspected.cpp: programs that fail, hang or stand still, for the tests of reports. The first argument says how.
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -35,6 +37,18 @@ void await_dump_with(const std::string& text) {
 void start_bystander() {
     gort::go({.name = "bystander"}, wait_in_vain);
     await_dump_with("[chan receive] \"bystander\"");
+}
+
+/// The scheduler's trace goes to stderr, which has to be a file.
+void await_trace_of_idleness() {
+    const auto written = [] { return std::filesystem::file_size("/proc/self/fd/2"); };
+    // The first line may have been put together earlier.
+    for (int idle_lines = 0; idle_lines < 2;) {
+        const gort::debug::statistics now = gort::debug::stats();
+        const bool is_idle = std::ranges::all_of(now.processors, &gort::debug::processor_statistics::is_idle);
+        for (const auto before = written(); written() == before;) gort::sleep_for(1ms);
+        idle_lines = is_idle ? idle_lines + 1 : 0;
+    }
 }
 
 void misuse_a_mutex() {
@@ -196,10 +210,11 @@ int main(int /*argc*/, char** argv) {
              ualarm(std::chrono::microseconds(a_while).count(), 0);
              gort::run([&] { signals.chan().recv(); });
          }},
-        {"stand_still",
+        {"traced_deadlock",
          [] {
              start_bystander();
-             gort::sleep_for(a_while);
+             await_trace_of_idleness();
+             wait_in_vain();
          }},
         {"debugger",
          [] {

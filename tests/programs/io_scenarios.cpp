@@ -58,9 +58,12 @@ void idle() {
     pair.client.set_deadline(gort::now() + 1h);
     auto reading = gort::async(read_error, std::cref(pair.client));
     await_parked(pair.client);
-    const std::clock_t before = std::clock();
-    std::this_thread::sleep_for(200ms);
-    check(std::clock() - before < CLOCKS_PER_SEC / 20);
+    // Threads may still be starting. A poller that spins never lets this end.
+    for (bool is_quiet = false; !is_quiet;) {
+        const std::clock_t before = std::clock();
+        std::this_thread::sleep_for(200ms);
+        is_quiet = std::clock() - before < CLOCKS_PER_SEC / 100;
+    }
     pair.client.close();
     check(reading.get() == gort::errc::closed);
 }

@@ -54,9 +54,10 @@ void add_twice() {
     }
 }
 
-/// A loaded machine now and then keeps one pair from overlapping.
+/// A loaded machine keeps some pairs from overlapping, so there are as many as gort holds back. The recipe stops at the
+/// first report.
 void race() {
-    for (int pair = 0; pair < 5; ++pair) add_twice<false>();
+    for (int pair = 0; pair < 99; ++pair) add_twice<false>();
 }
 
 void race_under_a_goroutine() {

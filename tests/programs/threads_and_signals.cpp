@@ -126,7 +126,10 @@ void run_without_preemption() {
     gort::wait_group group;
     group.go([&] {
         has_started = true;
-        for (const auto end = gort::now() + 60ms; gort::now() < end;) require(!second_has_run, "nothing overtakes it");
+        for (const auto end = gort::now() + 60ms; gort::now() < end;) {
+        }
+        // A page fault, or a sanitizer's lock, blocks its thread as any call does.
+        require(!second_has_run || gort::debug::stats().handoffs > 0, "nothing overtakes it");
     });
     while (!has_started) std::this_thread::yield();
     group.go([&] { second_has_run = true; });
@@ -178,8 +181,9 @@ void reach_system_limit() {
     if (geteuid() == 0) require(setuid(nobody) == 0, "root, whom the limit does not bind, can be given up");
     const rlimit none{};
     require(setrlimit(RLIMIT_NPROC, &none) == 0, "the limit can be set");
-    usleep(20'000);  // For a thread that was on its way.
-    crowd_threads(count_workers());
+    // This counts a worker that is on its way, and has no name yet.
+    constexpr int service_threads = 2;
+    crowd_threads(static_cast<int>(gort::debug::stats().threads) - service_threads);
     _exit(0);  // The leak checker would need a thread.
 }
 

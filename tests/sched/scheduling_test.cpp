@@ -17,13 +17,17 @@ using namespace std::chrono_literals;
 using gort::test::scaled;
 using gort::test::scoped_procs;
 
+/// How often a P has been taken from a thread, or from a goroutine that had used up its slice.
+std::uint64_t rescues() {
+    const auto& home = gort::detail::the_scheduler();
+    return home.preemptions + home.handoffs;
+}
+
 /// Spins, with no call that could let the P go, and counts the spins that ended without preemption.
 class spin_check {
 public:
     template <class Condition>
     void spin_until(Condition holds) {
-        const auto& home = gort::detail::the_scheduler();
-        const auto rescues = [&] { return home.preemptions + home.handoffs; };
         const std::uint64_t before = rescues();
         while (!holds()) std::this_thread::yield();
         unaided_ += rescues() == before ? 1 : 0;
@@ -145,10 +149,23 @@ TEST(scheduling, heavy_and_light_pairs_share_one_p) {
     const scoped_procs one(1);
     const chatter heavy(100us);
     const chatter light(1us);
+    long heavy_rounds = 0;
+    long light_rounds = 0;
+    // While the machine holds up the thread of one pair, the other has the P to itself. That shows nothing.
+    for (bool is_undisturbed = false; !is_undisturbed;) {
+        const std::uint64_t before = rescues();
+        gort::test::poll_until([&, seen = light.rounds.load()] { return light.rounds > seen + 1; });
+        gort::test::poll_until([&, seen = heavy.rounds.load()] { return heavy.rounds > seen + 1; });
+        const long light_start = light.rounds;
+        const long heavy_start = heavy.rounds;
+        gort::test::poll_until([&] { return heavy.rounds >= heavy_start + 100; });
+        heavy_rounds = heavy.rounds - heavy_start;
+        light_rounds = light.rounds - light_start;
+        is_undisturbed = rescues() == before;
+    }
     // Either pair's time is at least its rounds times its work, and the light one's overhead is the unknown.
-    gort::test::poll_until([&] { return heavy.rounds >= 300; });
-    EXPECT_GT(light.rounds * (gort::test::under_sanitizer ? 50 : 2), heavy.rounds * 100 / 20);
-    EXPECT_LT(light.rounds, heavy.rounds * 100 * 20);
+    EXPECT_GT(light_rounds * (gort::test::under_sanitizer ? 50 : 2), heavy_rounds * 100 / 20);
+    EXPECT_LT(light_rounds, heavy_rounds * 100 * 20);
 }
 
 TEST(scheduling, fork_join_does_not_starve_an_older_goroutine) {

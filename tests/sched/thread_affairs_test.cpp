@@ -89,10 +89,10 @@ TEST(blocking, hands_the_p_on_before_the_call) {
     const gort::test::scoped_procs one(1);
     gort::run([] {
         gort::blocking([] { EXPECT_EQ(gort::detail::this_thread().hold.held(), nullptr); });
-        const pid_t own = gettid();
         std::promise<int> answer;
         gort::wait_group group;
         group.go([&] { answer.set_value(5); });
+        const pid_t own = gettid();  // Only now, since `go` may move its caller.
         EXPECT_EQ(gort::blocking([&] { return answer.get_future().get(); }), 5);
         EXPECT_EQ(gettid(), own);
     });

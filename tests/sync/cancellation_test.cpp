@@ -25,10 +25,12 @@ std::error_code error_of(const wait_function& wait, const gort::context& ctx) {
     }
 }
 
-/// Repeats `wait` under short-lived contexts, which a timer or another goroutine ends, until it completes.
+/// Repeats `wait` under short-lived contexts, which a timer or another goroutine ends, until it completes. They grow
+/// longer, since a slow machine may not get as far as the wait in the first ones.
 void retry_under_cancellation(int round, const wait_function& wait) {
     for (int attempt = round;; ++attempt) {
-        const auto source = gort::with_timeout(gort::background(), std::chrono::microseconds(1 + attempt % 40));
+        const std::chrono::microseconds length(1 + round % 40 + attempt - round);
+        const auto source = gort::with_timeout(gort::background(), length);
         gort::wait_group canceler;
         if (attempt % 3 == 0) canceler.go([&] { source.cancel(); });
         const std::error_code error = error_of(wait, source.context());
@@ -69,7 +71,11 @@ TEST_PROCS(cancellation, ends_every_kind_of_wait) {
         EXPECT_EQ(error_of(wait, timed.context()), gort::errc::deadline_exceeded);
 
         const auto source = gort::with_cancel(gort::background());
-        gort::after_func(500us, [&] { source.cancel(); });
+        gort::wait_group canceler;
+        canceler.go([&] {
+            gort::sleep_for(500us);
+            source.cancel();
+        });
         EXPECT_EQ(gort::run(error_of, wait, source.context()), gort::errc::canceled);
     }
     EXPECT_FALSE(idle.try_send(1));

@@ -6,6 +6,7 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <list>
 
 #include <gort/gort.hpp>
 #include <gort/tls.hpp>
@@ -321,9 +322,12 @@ TEST(tls, errors_left_on_the_thread_never_blame_a_healthy_connection) {
             auto [near, far] = connect();
             near.write("GET / HTTP/1.1\r\n\r\n");
             std::error_code error;
-            tls::server(std::move(far), server, error);
+            {
+                const gort::thread_lock pin;  // Another thread may still have the errors of an earlier round.
+                tls::server(std::move(far), server, error);
+                EXPECT_EQ(ERR_peek_error(), 0U);
+            }
             EXPECT_THAT(error.message(), HasSubstr("http request"));
-            EXPECT_EQ(ERR_peek_error(), 0U);
 
             ERR_raise(ERR_LIB_USER, ERR_R_INTERNAL_ERROR);
             healthy.client.write("ping");
@@ -338,20 +342,26 @@ TEST(tls, errors_left_on_the_thread_never_blame_a_healthy_connection) {
 TEST(tls, a_waiting_connection_holds_no_buffer) {
     if (gort::test::under_sanitizer) GTEST_SKIP() << "the sanitizers replace the heap that this measures";
     const authority ca;
-    const ends link(ca);
+    const tls::config identity = ca.issue("server");
+    // Enough to outweigh what a new worker thread allocates for itself.
+    constexpr std::size_t count = 20;
+    std::list<ends> links;
+    while (links.size() < count) links.emplace_back(ca.trusting(), identity);
     const std::string data = noise(100'000);
-    const auto exchange = [&](std::size_t size) {
+    const auto exchange = [&](const ends& link, std::size_t size) {
         auto received = gort::async([&] { return read_exactly(link.server, size).size(); });
         link.client.write(std::string_view(data).substr(0, size));
         EXPECT_EQ(received.get(), size);
     };
-    exchange(1);
+    for (const ends& link : links) exchange(link, 1);
     const std::size_t before = mallinfo2().uordblks;
-    exchange(data.size());
-    std::array<char, 8> buffer{};
-    link.server.set_read_deadline(gort::now() + 1ms);
-    EXPECT_EQ(failure_of([&] { link.server.read(buffer); }).code(), std::errc::timed_out);
-    EXPECT_LT(mallinfo2().uordblks, before + 12'000);
+    for (const ends& link : links) {
+        exchange(link, data.size());
+        std::array<char, 8> buffer{};
+        link.server.set_read_deadline(gort::now() + 1ms);
+        EXPECT_EQ(failure_of([&] { link.server.read(buffer); }).code(), std::errc::timed_out);
+    }
+    EXPECT_LT(mallinfo2().uordblks, before + count * 8000);
 }
 
 TEST(tls, a_session_resumes_on_another_connection_with_the_same_config) {
