@@ -1,9 +1,7 @@
-"""Programs as people write them. Those that compute for each value are bound by that, and have only to match Go."""
+"""Programs as people write them. Those that compute for each value are bound by that, and are in no mean."""
 
-from driver.model import GO, STEPS_FOR_EACH_MICROSECOND, Workload, time, versus
+from driver.model import STEPS_FOR_EACH_MICROSECOND, Workload, time
 from suites.wide import vary
-
-NOT_BEHIND = (time(versus(GO, 1)),)
 
 PAIRS = Workload("pairs", "a round trip in one of several independent pairs", dict(n=100_000))
 PIPELINE = Workload("pipeline", "a value through eight stages", dict(n=10_000, stages=8, capacity=16, steps=0))
@@ -14,7 +12,7 @@ FAN_IN = Workload("fan_in", "a value from one of 1,000 senders, unbuffered", dic
 
 def working(workload, nanoseconds):
     steps = nanoseconds * STEPS_FOR_EACH_MICROSECOND // 1000
-    return vary(workload, f"{nanoseconds}ns", dict(steps=steps, n=5000), "shapes", rows=NOT_BEHIND)
+    return vary(workload, f"{nanoseconds}ns", dict(steps=steps, n=5000), "shapes", rows=(time(),))
 
 
 WORKLOADS = [

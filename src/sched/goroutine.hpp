@@ -76,6 +76,11 @@ struct alignas(64) goroutine {
 
 static_assert(sizeof(goroutine) == 192);
 
+inline void prefetch_stack(const goroutine& about_to_run) noexcept {
+    const saved_context context = about_to_run.context.load(std::memory_order_relaxed);
+    if (context != needs_stack()) prefetch_top_frames(context);
+}
+
 /// First in, first out, linked through `goroutine::next`.
 class goroutine_list {
 public:

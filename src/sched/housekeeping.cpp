@@ -31,6 +31,7 @@ void set_pace(processor& own, nanoseconds now) noexcept {
     if (switches > 1) {
         grain = (grain + elapsed / (switches - 1)) / 2;
         own.grain.store(grain, std::memory_order_relaxed);
+        if (own.home.has_one_processor_awake()) own.grain_alone.store(grain, std::memory_order_relaxed);
     }
     if (own.home.is_shuffled) {
         own.countdown = 1;
@@ -71,7 +72,7 @@ void cover_for_unstaffed(section& inside, processor& own, nanoseconds now) noexc
     };
     own.home.staff.any_notable([&](processor& each) {
         if (each.is_busy()) return false;
-        run_timers(inside, each.timers, now);  // An idle P's too, since its watcher needs a thread as well.
+        run_timers(inside, each, now);  // An idle P's too, since its watcher needs a thread as well.
         processor::woken_queue::thief thief(each.woken);
         adopt(thief.steal_next());
         adopt(thief.steal_oldest());
@@ -90,7 +91,7 @@ void keep_house(section& inside, nanoseconds now) noexcept {
     set_pace(own, now);
     own.holds_spawned = home.staff.should_hold_spawned(own, now);
     const nanoseconds lateness = now - std::min(own.timers.earliest(), now);
-    run_timers(inside, own.timers, now);
+    run_timers(inside, own, now);
     take_from_global_queues(inside);
     if (now - own.polled_at >= poll_interval) {
         poll_without_waiting(inside, now);
@@ -130,10 +131,11 @@ void restart_housekeeping(section& inside, nanoseconds now) noexcept {
     own.shares.restart(now);
 }
 
-bool run_timers(section& inside, timer_queue& timers, nanoseconds now) noexcept {
-    if (timers.wake_time() > now) return false;
+bool run_timers(section& inside, processor& owning, nanoseconds now) noexcept {
+    // An idle P's are not left to rest: what they wake moves here, and then one wake-up serves both.
+    if ((owning.is_busy() ? owning.timers.wake_time() : owning.timers.earliest()) > now) return false;
     goroutine_list woken;
-    timers.fire_due(inside, now, woken);
+    owning.timers.fire_due(inside, now, woken);
     return queue_urgently(inside, woken);
 }
 
@@ -147,7 +149,10 @@ bool take_from_global_queues(section& inside) noexcept {
         const std::size_t limit = queued < processor::queue_capacity / 2 ? global_batch : 1;
         goroutine_list taken = home.global_woken.take_share(home.staff.max_procs(), limit);
         found = !taken.empty();
-        while (goroutine* each = taken.pop()) own.push_woken(*each, inside.mode());
+        while (goroutine* each = taken.pop()) {
+            prefetch_stack(*each);
+            own.push_woken(*each, inside.mode());
+        }
         if (found && queued == 0) fairness::favour_ring(own, inside.mode());
     }
     if (own.spawned.size() == 0 && !own.holds_spawned) {

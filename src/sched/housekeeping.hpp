@@ -20,11 +20,16 @@ void try_going_solo(thread_record& thread, nanoseconds now) noexcept;
 void restart_housekeeping(section& inside, nanoseconds now) noexcept;
 
 inline theft_ledger::reading ledger_reading(const section& inside, nanoseconds now) noexcept {
-    return {now, inside.held()->ticks.load(std::memory_order_relaxed), inside.thread().contended_for};
+    const processor& own = *inside.held();
+    // The grain of a P that has stopped switching is out of date.
+    const bool victim_switches =
+        own.victim != nullptr && now - own.victim->kept_at.load(std::memory_order_relaxed) < grain_worth_a_thread;
+    return {now, own.ticks.load(std::memory_order_relaxed), inside.thread().contended_for,
+            victim_switches ? own.victim->grain.load(std::memory_order_relaxed) : fine_grain};
 }
 
 /// Each is true if it queued anything on the section's P.
-bool run_timers(section& inside, timer_queue& timers, nanoseconds now) noexcept;
+bool run_timers(section& inside, processor& owning, nanoseconds now) noexcept;
 bool take_from_global_queues(section& inside) noexcept;
 bool poll_without_waiting(section& inside, nanoseconds now) noexcept;
 bool deliver_events(section& inside, poller& source, const poll_events& events) noexcept;

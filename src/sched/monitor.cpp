@@ -84,7 +84,7 @@ private:
     void find_unattended_work() noexcept {
         has_urgent_work_ = false;
         if (staff_.has_watcher() || staff_.counts.searching() > 0) return;
-        if (staff_.counts.idle() > 0) return home_.look_after_idle_processor();
+        if (staff_.counts.idle() > 0) return home_.find_watcher();
         const poller* io = home_.poller_in_use();
         const bool all_are_stalled = !staff_.any_notable([this](const processor& each) {
             return each.ticks.load(std::memory_order_relaxed) !=

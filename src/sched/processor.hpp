@@ -118,6 +118,7 @@ struct alignas(128) processor {
     // Searching.
     bool is_searching = false;
     theft_ledger thefts;
+    const processor* victim = nullptr;  ///< Of the latest theft, until this P runs dry.
 
     // Turns between the queues and the stopped threads.
     bool serves_stopped = false;
@@ -130,6 +131,7 @@ struct alignas(128) processor {
     std::atomic<processor_status> status{processor_status::retired};  ///< Written under the roster's lock.
     std::atomic<thread_record*> holder{nullptr};                      ///< The same.
     std::atomic<nanoseconds> grain{fine_grain};                       ///< The recent time between switches.
+    std::atomic<nanoseconds> grain_alone{fine_grain};                 ///< The same, when it was last the only P awake.
     std::atomic<int> cpu{-1};
     std::atomic<std::uint64_t> overdue_tick{0};
     std::atomic<std::uint64_t> resumed_tick{0};  ///< While this is `ticks`, a stopped thread has been resumed here,

@@ -49,16 +49,20 @@ void scheduler::start_threads() noexcept {
     is_started_.store(true, std::memory_order_release);
 }
 
-void scheduler::take_last_look() noexcept {
-    const bool wakes = staff.counts.last_look([this] {
+void scheduler::take_last_look(const processor* except) noexcept {
+    const bool wakes = staff.counts.last_look([&] {
         return global_woken.size() != 0 || global_spawned.size() != 0 ||
-               staff.any_notable([](const processor& each) { return each.has_work(); });
+               staff.any_notable([&](const processor& each) { return &each != except && each.has_work(); });
     });
     if (wakes) staff.wake_searcher();
 }
 
 void scheduler::look_after_idle_processor() noexcept {
     take_last_look();
+    find_watcher();
+}
+
+void scheduler::find_watcher() noexcept {
     const nanoseconds earliest = earliest_timer();
     if (earliest != never || poller_in_use() != nullptr) staff.watch(earliest);
 }

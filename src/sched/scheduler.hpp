@@ -41,10 +41,12 @@ public:
             staff.wake_searcher();
     }
 
-    /// After a P has stopped searching or gone idle.
-    void take_last_look() noexcept;
+    /// After a P has stopped searching or gone idle. `except` is the caller's own, if it will run all that is there.
+    void take_last_look(const processor* except = nullptr) noexcept;
     /// The same, and timers and I/O too, for a P that no worker is about to sleep for.
     void look_after_idle_processor() noexcept;
+    /// The timers and I/O alone.
+    void find_watcher() noexcept;
 
     /// The earliest timer that the watcher should wake for.
     nanoseconds earliest_timer() const noexcept;

@@ -42,6 +42,7 @@ public:
 
     bool run() noexcept {
         own_.thefts.note_dry(ledger_reading(inside_, now_));
+        own_.victim = nullptr;
         const int cpus = home_.cpu_count.load(std::memory_order_relaxed);
         if (!own_.is_searching) {
             if (poll_without_waiting(inside_, now_)) return true;
@@ -64,9 +65,9 @@ public:
 
 private:
     bool look_everywhere() noexcept {
-        if (run_timers(inside_, own_.timers, now_)) return true;
+        if (run_timers(inside_, own_, now_)) return true;
         if (take_from_global_queues(inside_)) {
-            own_.thefts.note_theft(ledger_reading(inside_, now_));
+            note_theft(any_other_busy(), now_);
             return true;
         }
         constexpr nanoseconds poll_interval = 2 * microsecond;
@@ -78,10 +79,28 @@ private:
         };
         const auto visit = [&](int index) {
             processor& victim = staff.processor_at(index);
-            return run_timers(inside_, victim.timers, now_) || steal_from(victim);
+            return run_timers(inside_, victim, now_) || steal_from(victim);
         };
         return visit_nearest_first(home_.topology, own_.cpu.load(std::memory_order_relaxed), staff.processor_count(),
                                    own_.random, cpu_of, visit);
+    }
+
+    /// One that would have run what is on the global queues, if there is any.
+    const processor* any_other_busy() const noexcept {
+        const processor* found = nullptr;
+        home_.staff.any_notable([&](const processor& each) {
+            if (&each != &own_ && each.is_busy()) found = &each;
+            return found != nullptr;
+        });
+        return found;
+    }
+
+    void note_theft(const processor* victim, nanoseconds now) noexcept {
+        own_.victim = victim;
+        const theft_ledger::reading opening = ledger_reading(inside_, now);
+        const bool was_alone = victim != nullptr && home_.staff.working_count() == 1;
+        own_.thefts.note_theft(opening,
+                               was_alone ? victim->grain_alone.load(std::memory_order_relaxed) : opening.victim_grain);
     }
 
     bool steal_from(processor& victim) noexcept {
@@ -95,7 +114,7 @@ private:
         }
         const std::uint32_t count = take_half(victim);
         if (count == 0) return false;
-        own_.thefts.note_theft(ledger_reading(inside_, monotonic_now()));
+        note_theft(&victim, monotonic_now());
         count_up(own_.steals);
         if (probe* watching = active_probe()) watching->stole(inside_, victim, count);
         return true;

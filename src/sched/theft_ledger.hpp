@@ -1,8 +1,8 @@
 // theft_ledger.hpp: judges whether a P does any good by running beside the others.
 //
-// It does none if what it steals is over at once, or if it then spends its time waiting for their locks: such work is
-// faster on one P, where it needs no atomics and stays in one cache. After such thefts the P naps, for longer each
-// time.
+// It does none if what it steals is over at once, if it then spends its time waiting for their locks, or if it costs
+// its victim more switches than it makes: such work is faster on one P, where it needs no atomics and stays in one
+// cache. After such thefts the P naps, for longer each time.
 #pragma once
 
 #include <algorithm>
@@ -24,10 +24,13 @@ public:
         nanoseconds time;
         std::uint64_t ticks;
         nanoseconds contended_for;
+        nanoseconds victim_grain;  ///< The recent time between switches of the P that it last stole from.
     };
 
-    void note_theft(reading now) noexcept {
+    /// `undisturbed_grain` is the victim's when nobody steals from it.
+    void note_theft(reading now, nanoseconds undisturbed_grain) noexcept {
         opened_ = now;
+        undisturbed_grain_ = std::max<nanoseconds>(undisturbed_grain, 1);
         is_theft_open_ = true;
     }
 
@@ -41,13 +44,14 @@ public:
         if (!std::exchange(is_theft_open_, false)) return;
         // The count includes the switches that found nothing.
         const auto switches = std::max<nanoseconds>(static_cast<nanoseconds>(now.ticks - opened_.ticks) - 2, 1);
-        judge(now.time - opened_.time >= std::min(lasting, switches * fine_grain) && !is_contended(now));
+        judge(now.time - opened_.time >= std::min(lasting, switches * fine_grain) && !does_harm(now));
     }
 
     /// At housekeeping. True if the P should leave its goroutines to the others.
     bool should_retreat(reading now) noexcept {
-        if (now.time - opened_.time < (is_contended(now) ? shortest_trial : lasting)) return false;
-        const bool paid = !is_contended(now);
+        if (now.time - opened_.time < shortest_trial) return false;
+        const bool paid = !does_harm(now);
+        if (paid && now.time - opened_.time < lasting) return false;
         // One bad stretch may only mean that the kernel descheduled a lock's holder.
         if (std::exchange(is_theft_open_, false) || !paid || ++good_stretches_ >= good_stretches_to_forget) judge(paid);
         opened_ = now;
@@ -71,8 +75,13 @@ private:
     static constexpr int most_doublings = 6;  // 4 ms. A trial costs about 100 us of the others' time.
     static constexpr int good_stretches_to_forget = 4;
 
-    bool is_contended(reading now) const noexcept {
-        return 5 * (now.contended_for - opened_.contended_for) > now.time - opened_.time;
+    bool does_harm(reading now) const noexcept {
+        const nanoseconds elapsed = now.time - opened_.time;
+        if (5 * (now.contended_for - opened_.contended_for) > elapsed) return true;
+        // Leaving its solo makes a P up to twice as slow, which the thief's own work may well be worth.
+        if (now.victim_grain >= fine_grain || now.victim_grain <= 2 * undisturbed_grain_) return false;
+        const nanoseconds switches_lost = elapsed / undisturbed_grain_ - elapsed / now.victim_grain;
+        return switches_lost > static_cast<nanoseconds>(now.ticks - opened_.ticks);
     }
 
     void judge(bool paid) noexcept {
@@ -83,6 +92,7 @@ private:
     }
 
     reading opened_{};
+    nanoseconds undisturbed_grain_ = fine_grain;
     bool is_theft_open_ = false;
     int poor_count_ = 0;
     int good_stretches_ = 0;

@@ -1,6 +1,8 @@
 #include "sched/timer_queue.hpp"
 
 #include <algorithm>
+#include <array>
+#include <span>
 
 #include "os/memory.hpp"
 #include "sched/runtime_lock.hpp"
@@ -12,11 +14,22 @@ namespace {
 
 constexpr std::uint32_t arity = 4;
 constexpr std::uint32_t smallest_capacity = 4096;  // Pages that are not touched cost nothing.
+constexpr int batch_size = 512;                    // So that others get at the lock, and the woken get to run.
+constexpr std::uint32_t shrink_factor = 8;
+
+template <class Item>
+void resize_array(Item*& items, std::size_t old_count, std::size_t count) noexcept {
+    const std::size_t bytes = count * sizeof(Item);
+    items = reinterpret_cast<Item*>(old_count == 0 ? map(bytes, "timers")
+                                                   : remap(items, old_count * sizeof(Item), bytes, "timers"));
+}
 
 }  // namespace
 
 timer_queue::~timer_queue() {
-    if (heap_ != nullptr) unmap(heap_, capacity_ * sizeof(entry));
+    if (capacity_ == 0) return;
+    unmap(heap_, capacity_ * sizeof(entry));
+    unmap(seats_, capacity_ * sizeof(seat));
 }
 
 void timer_queue::add(timer_node& timer, sharing mode) noexcept {
@@ -29,7 +42,7 @@ bool timer_queue::cancel(timer_node& timer, sharing mode) noexcept {
     while (timer_queue* queue = timer.queue.load(std::memory_order_acquire)) {
         const runtime_lock guard(queue->lock_, mode);
         if (timer.queue.load(std::memory_order_relaxed) != queue) continue;
-        queue->erase(timer.heap_index);
+        queue->erase(queue->seats_[timer.seat].heap_index);
         timer.queue.store(nullptr, std::memory_order_relaxed);
         return true;
     }
@@ -37,20 +50,20 @@ bool timer_queue::cancel(timer_node& timer, sharing mode) noexcept {
 }
 
 void timer_queue::fire_due(section& inside, nanoseconds now, goroutine_list& woken) noexcept {
-    int left = 512;  // So that others get at the lock, and the woken get to run.
+    int left = batch_size;
     for (backoff waiting; left > 0 && earliest() <= now;) {
         timer_node::result result = timer_node::result::done;
         timer_node* unfinished = nullptr;
         {
             const runtime_lock guard(lock_, inside.mode());
             const int left_before = left;
+            if (left == batch_size) prefetch_due(now);
             for (; left > 0 && earliest() <= now && unfinished == nullptr; --left) {
-                timer_node& timer = *heap_[0].timer;
-                prefetch_due(now);
+                timer_node& timer = timer_at(0);
                 result = timer.fire(timer, inside, now, woken);
                 if (result == timer_node::result::busy) break;
                 if (result == timer_node::result::again) {
-                    settle({timer.when, &timer}, 0);
+                    settle({timer.when, timer.seat}, 0);
                 } else {
                     if (result == timer_node::result::unlock_first) unfinished = &timer;
                     erase(0);
@@ -64,11 +77,19 @@ void timer_queue::fire_due(section& inside, nanoseconds now, goroutine_list& wok
     }
 }
 
-/// Each timer lies on another stack, and so costs a TLB miss. Those near the top of the heap are the next to fire.
+/// The CPU overlaps TLB misses only if they come close together, so this fetches a whole batch before any of it fires.
 void timer_queue::prefetch_due(nanoseconds now) const noexcept {
-    for (std::uint32_t index = 1; index < std::min(size(), 1 + arity + arity * arity); ++index) {
-        if (heap_[index].when <= now) __builtin_prefetch(heap_[index].timer);
+    std::array<std::uint32_t, batch_size + arity> due;
+    due[0] = 0;
+    std::uint32_t count = size() != 0 ? 1 : 0;
+    for (std::uint32_t parent = 0; parent < count && count < batch_size; ++parent) {
+        const std::size_t first = std::size_t{due[parent]} * arity + 1;
+        for (std::size_t child = first; child < std::min<std::size_t>(first + arity, size()); ++child) {
+            due[count] = static_cast<std::uint32_t>(child);
+            count += heap_[child].when <= now ? 1 : 0;
+        }
     }
+    for (const std::uint32_t index : std::span(due.data(), count)) __builtin_prefetch(timer_at(index).sleeper);
 }
 
 void timer_queue::plan_rest(nanoseconds now, nanoseconds fired) noexcept {
@@ -86,7 +107,7 @@ void timer_queue::plan_rest(nanoseconds now, nanoseconds fired) noexcept {
 timer_node* timer_queue::discard_until(timer_node::action wanted, sharing mode) noexcept {
     const runtime_lock guard(lock_, mode);
     while (size() > 0) {
-        timer_node& timer = *heap_[size() - 1].timer;
+        timer_node& timer = timer_at(size() - 1);
         const bool is_wanted = timer.fire == wanted;
         erase(size() - 1);
         timer.queue.store(nullptr, std::memory_order_release);
@@ -99,7 +120,7 @@ void timer_queue::move_all_to(timer_queue& heir, sharing mode) noexcept {
     const runtime_lock own_guard(lock_, mode);
     const runtime_lock heir_guard(heir.lock_, mode);
     while (size() > 0) {
-        timer_node& timer = *heap_[size() - 1].timer;
+        timer_node& timer = timer_at(size() - 1);
         erase(size() - 1);
         heir.insert(timer);
     }
@@ -108,48 +129,76 @@ void timer_queue::move_all_to(timer_queue& heir, sharing mode) noexcept {
 void timer_queue::insert(timer_node& timer) noexcept {
     const std::uint32_t count = size();
     if (count == capacity_) [[unlikely]]
-        resize(std::max(2 * capacity_, smallest_capacity));
+        grow();
+    timer.seat = count == seat_count_ ? seat_count_++ : heap_[count].seat;
+    seats_[timer.seat].timer = &timer;
     size_.store(count + 1, std::memory_order_relaxed);
     timer.queue.store(this, std::memory_order_release);
-    settle({timer.when, &timer}, count);
+    settle({timer.when, timer.seat}, count);
 }
 
 void timer_queue::erase(std::uint32_t index) noexcept {
     const std::uint32_t count = size() - 1;
+    const std::uint32_t freed = heap_[index].seat;
     size_.store(count, std::memory_order_relaxed);
     if (index != count) settle(heap_[count], index);
+    heap_[count].seat = freed;
     if (count == 0) earliest_.store(never, std::memory_order_relaxed);
-    if (capacity_ > smallest_capacity && count < capacity_ / 4) [[unlikely]]
-        resize(capacity_ / 2);
+    if (capacity_ > smallest_capacity && count < capacity_ / shrink_factor / 2) [[unlikely]]
+        shrink();
 }
 
 /// Puts `moving` where it belongs, starting from the hole at `index`.
 void timer_queue::settle(entry moving, std::uint32_t index) noexcept {
     const auto put = [this](entry placed, std::uint32_t place) {
         heap_[place] = placed;
-        placed.timer->heap_index = place;
+        seats_[placed.seat].heap_index = place;
     };
     while (index > 0 && moving.when < heap_[(index - 1) / arity].when) {
         const std::uint32_t parent = (index - 1) / arity;
         put(heap_[parent], index);
         index = parent;
     }
-    const std::size_t count = size();
-    for (std::size_t first = 0; (first = std::size_t{index} * arity + 1) < count;) {
-        const entry* least =
-            std::ranges::min_element(heap_ + first, heap_ + std::min(first + arity, count), {}, &entry::when);
-        if (least->when >= moving.when) break;
-        put(*least, index);
-        index = static_cast<std::uint32_t>(least - heap_);
+    while (std::size_t{index} * arity + 1 < size()) {
+        const std::uint32_t child = earliest_child(index * arity + 1);
+        if (heap_[child].when >= moving.when) break;
+        put(heap_[child], index);
+        index = child;
     }
     put(moving, index);
     earliest_.store(heap_[0].when, std::memory_order_relaxed);
 }
 
-void timer_queue::resize(std::uint32_t capacity) noexcept {
-    const std::size_t bytes = capacity * sizeof(entry);
-    heap_ = reinterpret_cast<entry*>(heap_ == nullptr ? map(bytes, "timers")
-                                                      : remap(heap_, capacity_ * sizeof(entry), bytes, "timers"));
+/// It has no branch on the times, which the CPU could not predict.
+inline std::uint32_t timer_queue::earliest_child(std::uint32_t first) const noexcept {
+    static_assert(arity == 4);
+    const std::uint32_t last = size() - 1;
+    const auto earlier = [this](std::uint32_t one, std::uint32_t other) {
+        return one + (other - one) * (heap_[other].when < heap_[one].when);
+    };
+    return earlier(earlier(first, std::min(first + 1, last)),
+                   earlier(std::min(first + 2, last), std::min(first + 3, last)));
+}
+
+void timer_queue::grow() noexcept {
+    const std::uint32_t capacity = std::max(2 * capacity_, smallest_capacity);
+    resize_array(heap_, capacity_, capacity);
+    resize_array(seats_, capacity_, capacity);
+    capacity_ = capacity;
+}
+
+/// It gives every timer a new seat, since any of the old ones may be taken.
+void timer_queue::shrink() noexcept {
+    const std::uint32_t capacity = std::max(capacity_ / shrink_factor, smallest_capacity);
+    seat* fewer = nullptr;
+    resize_array(fewer, 0, capacity);
+    for (seat_count_ = 0; seat_count_ < size(); ++seat_count_) {
+        timer_node& timer = timer_at(seat_count_);
+        fewer[seat_count_] = {&timer, seat_count_};
+        timer.seat = heap_[seat_count_].seat = seat_count_;
+    }
+    unmap(std::exchange(seats_, fewer), capacity_ * sizeof(seat));
+    resize_array(heap_, capacity_, capacity);
     capacity_ = capacity;
 }
 

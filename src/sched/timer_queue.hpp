@@ -1,4 +1,6 @@
 // timer_queue.hpp: a P's pending timers, in a 4-ary heap. Any section may add, cancel or run them.
+// Most timers lie on stacks, where a touch costs a TLB miss. So the heap refers to them through a dense table of seats,
+// and sifting touches only that.
 //
 // Invariant: a timer fires under the queue's lock, so once `cancel` has returned it is not firing and never will.
 // An action that asks for `unlock_first` has to keep its timer alive by other means.
@@ -45,23 +47,31 @@ public:
     std::uint32_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
 private:
-    /// The time is repeated here so that sifting compares without touching the timers.
     struct entry {
         nanoseconds when;
+        std::uint32_t seat;
+    };
+    struct seat {
         timer_node* timer;
+        std::uint32_t heap_index;
     };
 
+    timer_node& timer_at(std::uint32_t index) const noexcept { return *seats_[heap_[index].seat].timer; }
     void prefetch_due(nanoseconds now) const noexcept;
     void plan_rest(nanoseconds now, nanoseconds fired) noexcept;
     void insert(timer_node& timer) noexcept;
     void erase(std::uint32_t index) noexcept;
     void settle(entry moving, std::uint32_t index) noexcept;
-    void resize(std::uint32_t capacity) noexcept;
+    std::uint32_t earliest_child(std::uint32_t first) const noexcept;
+    void grow() noexcept;
+    void shrink() noexcept;
 
     lock_word lock_;  ///< Guards writes to the rest, and the pending timers.
     std::atomic<std::uint32_t> size_{0};
     std::uint32_t capacity_ = 0;
-    entry* heap_ = nullptr;
+    std::uint32_t seat_count_ = 0;
+    entry* heap_ = nullptr;  ///< From `size_` up to `seat_count_`, its entries name the free seats.
+    seat* seats_ = nullptr;
     std::atomic<nanoseconds> earliest_{never};
     std::atomic<nanoseconds> rest_until_{0};
     nanoseconds counting_since_ = 0;

@@ -26,14 +26,6 @@ bool mark_runnable(section& inside, goroutine& claimed) noexcept {
     return sleeper == nullptr;
 }
 
-/// Many goroutines' stacks are in no cache and no TLB. Fetching those of a whole batch at once overlaps the misses.
-void prefetch_stack(const goroutine& woken) noexcept {
-    constexpr std::size_t line = 64;
-    const auto* top_frames = static_cast<const char*>(woken.context.load(std::memory_order_relaxed));
-    if (top_frames == nullptr || top_frames == needs_stack()) return;
-    for (std::size_t offset = 0; offset < 5 * line; offset += line) __builtin_prefetch(top_frames + offset);
-}
-
 bool await_wake_up(thread_record& thread, const goroutine& self, nanoseconds deadline) noexcept {
     if (is_in_forked_child()) report_use_after_fork();
     const thaw_scope if_exiting;
@@ -112,9 +104,11 @@ void wake_slowly(section& inside, goroutine& claimed) noexcept {
 void queue_all(section& inside, goroutine_list& claimed) noexcept {
     processor* own = inside.held();
     goroutine_list homeless;
+    // Of a larger batch, most would leave the cache again before their turn.
+    const bool prefetches = claimed.size() <= processor::queue_capacity;
     while (goroutine* each = claimed.pop()) {
         if (!mark_runnable(inside, *each)) continue;
-        prefetch_stack(*each);
+        if (prefetches) prefetch_stack(*each);
         if (own != nullptr) {
             own->push_woken(*each, inside.mode());
         } else {
@@ -150,7 +144,7 @@ struct waiter {
 
     static timer_node::result time_out(timer_node& timer, section& inside, nanoseconds /*now*/,
                                        goroutine_list& woken) noexcept {
-        goroutine& owner = *static_cast<wait_operation::timeout&>(timer).owner;
+        goroutine& owner = *timer.sleeper;
         if (claim(owner, timeout_node, inside.mode())) woken.push(owner);
         return timer_node::result::done;
     }
@@ -197,7 +191,7 @@ struct waiter {
         if (needs_timer(operation, self)) {
             operation.timeout_.when = operation.time_;
             operation.timeout_.fire = time_out;
-            operation.timeout_.owner = &self;
+            operation.timeout_.sleeper = &self;
             processor* own = inside.held();
             (own != nullptr ? own->home : the_scheduler()).add_timer(inside, operation.timeout_, self.home);
         }

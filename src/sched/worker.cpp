@@ -87,7 +87,8 @@ private:
     void share_remaining_work(processor& own) noexcept {
         if (std::exchange(own.is_searching, false)) {
             staff_.counts.end_search();
-            home_.take_last_look();  // Producers have woken nobody while this P searched.
+            // Producers have woken nobody while this P searched.
+            home_.take_last_look(is_worth_sharing(own) ? nullptr : &own);
         } else if (is_worth_sharing(own)) {
             home_.announce_work(inside_.mode());
         }

@@ -72,6 +72,15 @@ inline saved_context make_context(std::byte* top, std::size_t size, void (*entry
     return boost::context::detail::make_fcontext(top, size, entry);
 }
 
+/// Among many stacks, most are in no cache and no TLB. Fetching those of a whole batch at once overlaps the misses.
+inline void prefetch_top_frames(saved_context context) noexcept {
+    constexpr std::size_t line = 64;
+    if (context == nullptr) return;
+    for (std::size_t offset = 0; offset < 7 * line; offset += line) {
+        __builtin_prefetch(static_cast<const char*>(context) + offset);
+    }
+}
+
 inline arrival return_to_target(arrival from) noexcept {
     return from;
 }

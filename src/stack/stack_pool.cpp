@@ -49,7 +49,7 @@ stack_slab* map_slab(stack_class size_class, stack_guards& guards) noexcept {
 }  // namespace
 
 stack* stack_pool::acquire(cache& own, stack_class size_class) noexcept {
-    stack* warm = size_class == default_stack_class ? warm_[size_class].take(own) : warm_[size_class].take();
+    stack* warm = size_class == default_stack_class ? take_warm(own) : warm_[size_class].take();
     if (warm != nullptr) return warm;
     stack* cold = take_cold(size_class);
     if (cold == nullptr) return nullptr;
@@ -57,6 +57,15 @@ stack* stack_pool::acquire(cache& own, stack_class size_class) noexcept {
     cold->notes.open(cold->base, cold->size());
     bytes_in_use_.fetch_add(size_of_class(size_class), std::memory_order_relaxed);
     return cold;
+}
+
+stack* stack_pool::take_warm(cache& own) noexcept {
+    const bool needs_magazine = own.is_empty();
+    stack* taken = warm_[default_stack_class].take(own);
+    for (const stack* spare = needs_magazine ? own.peek() : nullptr; spare != nullptr; spare = spare->next) {
+        prefetch_top_frames(spare->idle_context.load(std::memory_order_relaxed));
+    }
+    return taken;
 }
 
 stack* stack_pool::take_cold(stack_class size_class) noexcept {

@@ -64,6 +64,7 @@ public:
     std::size_t bytes_in_use() const noexcept { return bytes_in_use_.load(std::memory_order_relaxed); }
 
 private:
+    stack* take_warm(cache& own) noexcept;
     stack* take_cold(stack_class size_class) noexcept;
     void make_cold(stack& unused) noexcept;
     bool drop_stale_pages() noexcept;

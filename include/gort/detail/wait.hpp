@@ -105,7 +105,8 @@ struct timer_node {
     std::atomic<timer_queue*> queue{nullptr};  ///< Where it is pending, if anywhere.
     nanoseconds when;
     action fire;
-    std::uint32_t heap_index;
+    goroutine* sleeper = nullptr;  ///< Whom it wakes, where that is known beforehand.
+    std::uint32_t seat;
 };
 
 /// What may cut a wait short.
@@ -172,14 +173,10 @@ protected:
 private:
     friend struct waiter;
 
-    struct timeout : timer_node {
-        goroutine* owner;
-    };
-
     wait_queue* cancellation_;
     nanoseconds time_;
     wait_node cancellation_node_;
-    timeout timeout_;
+    timer_node timeout_;
     nanoseconds probed_since_;  ///< Only between `start` and `resume`.
     bool relative_;
     activity reason_;
