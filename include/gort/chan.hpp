@@ -184,7 +184,7 @@ public:
 
     /// A value, if one can be had without waiting. `closed()` tells whether one can still come.
     received<T> try_recv() const {
-        return receive_with<T>([this](void* optional) { channel_try_receive(receiver(), optional); });
+        return receive_with<T>([this](void* optional) { channel_try(receiver(), optional, direction::receive); });
     }
 
     /// The values as an input range, which ends when the channel is closed and drained.

@@ -85,8 +85,7 @@ template <class Handler = detail::no_handler>
 template <detail::is_select_case... Cases>
 std::size_t select(Cases&&... cases) {
     detail::fixed_select<std::remove_reference_t<Cases>...> described(cases...);
-    detail::select_operation operation(described.slots, described.fallback);
-    return described.finish(operation.chosen(operation.run()), cases...);
+    return described.finish(described.choose(), cases...);
 }
 
 /// The same, but throws `std::system_error(ctx.err())`, with no case run, once `ctx` is done.

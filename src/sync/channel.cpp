@@ -198,14 +198,9 @@ taken_word channel_take_word(channel_core& channel) noexcept {
     if (outcome == wait_outcome::closed && way == direction::send) throw_send_on_closed_channel();
 }
 
-bool channel_try_send(channel_core* channel, void* value) {
-    const wait_outcome outcome = try_transfer<direction::send>(channel, value);
-    if (outcome == wait_outcome::closed) throw_send_on_closed_channel();
-    return outcome == wait_outcome::completed;
-}
-
-void channel_try_receive(channel_core* channel, void* optional) {
-    try_transfer<direction::receive>(channel, optional);
+wait_outcome channel_try(channel_core* channel, void* value, direction way) {
+    return way == direction::send ? try_transfer<direction::send>(channel, value)
+                                  : try_transfer<direction::receive>(channel, value);
 }
 
 bool close_if_open(channel_core& channel) noexcept {

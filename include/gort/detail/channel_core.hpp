@@ -126,9 +126,7 @@ void release(channel_core& channel) noexcept;
 // In what follows a null channel is nil, `value` points to an element that is moved from if it is sent, and `optional`
 // points to an empty std::optional of one. A send on a closed channel throws closed_channel.
 void channel_send(channel_core* channel, void* value);
-bool channel_try_send(channel_core* channel, void* value);
 void channel_receive(channel_core* channel, void* optional);
-void channel_try_receive(channel_core* channel, void* optional);
 void channel_close(channel_core* channel);
 /// False, having done nothing, if it was closed already.
 bool close_if_open(channel_core& channel) noexcept;
@@ -143,7 +141,16 @@ enum class direction : std::uint8_t { receive, send };
 /// channel_send or channel_receive, without their try at the shortest way through a buffer.
 void channel_transfer(channel_core* channel, void* value, direction way);
 
-// That try alone, for an element that fits_in_word.
+/// Either of them, if it needs no wait: `completed`, `closed` or `pending`.
+wait_outcome channel_try(channel_core* channel, void* value, direction way);
+
+inline bool channel_try_send(channel_core* channel, void* value) {
+    const wait_outcome outcome = channel_try(channel, value, direction::send);
+    if (outcome == wait_outcome::closed) throw_send_on_closed_channel();
+    return outcome == wait_outcome::completed;
+}
+
+// The way through a buffer alone, for an element that fits_in_word.
 struct taken_word {
     std::uint64_t word;
     bool is_there;

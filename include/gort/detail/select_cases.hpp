@@ -215,6 +215,23 @@ struct fixed_select {
         ((cases.describe(slots[index], fallback, index), ++index), ...);
     }
 
+    /// Returns the index of the case that has gone ahead.
+    std::size_t choose() {
+        if constexpr (sizeof...(Cases) == 2 && (is_default_case<Cases> || ...)) {
+            // With one channel and no wait, there is nothing to choose among.
+            constexpr std::size_t only = std::array{is_default_case<Cases>...}[0] ? 1 : 0;
+            const select_slot& slot = slots[only];
+            if (slot.channel == nullptr) return fallback.index;
+            const bool went_ahead = slot.way == direction::send
+                                        ? channel_try_send(slot.channel, slot.value)
+                                        : channel_try(slot.channel, slot.value, slot.way) != wait_outcome::pending;
+            return went_ahead ? only : fallback.index;
+        } else {
+            select_operation operation(slots, fallback);
+            return operation.chosen(operation.run());
+        }
+    }
+
     static std::size_t finish(std::size_t chosen, Cases&... cases) {
         [[maybe_unused]] std::size_t index = 0;
         static_cast<void>(((index++ == chosen && (cases.finish(), true)) || ...));
