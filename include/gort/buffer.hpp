@@ -32,6 +32,9 @@ concept string_literal = std::is_array_v<std::remove_reference_t<Range>> &&
                          (std::same_as<std::remove_extent_t<std::remove_reference_t<Range>>, const char> ||
                           std::same_as<std::remove_extent_t<std::remove_reference_t<Range>>, const char8_t>);
 
+template <class Text>
+concept c_string = std::same_as<Text, const char*> || std::same_as<Text, char*>;
+
 }  // namespace detail
 
 /// A view of bytes to fill. Any writable contiguous range of bytes or chars converts to it.
@@ -47,8 +50,8 @@ public:
     operator std::span<char>() const noexcept { return chars(); }  // NOLINT(*-explicit-*): for readers of chars.
 };
 
-/// A view of bytes to send. Any contiguous range of bytes or chars converts to it, and so does a C string. A literal,
-/// which is any array of `const char`, goes without its last NUL.
+/// A view of bytes to send. Any contiguous range of bytes or chars converts to it, and so does a pointer to a C
+/// string. A literal, which is any array of `const char`, goes without its last NUL; any other array goes whole.
 class const_buffer : public std::span<const std::byte> {
 public:
     const_buffer() = default;
@@ -60,7 +63,7 @@ public:
             if (back() == std::byte{0}) *this = const_buffer(data(), size() - 1);
         }
     }
-    template <std::same_as<const char*> Text>
+    template <detail::c_string Text>
     const_buffer(const Text& text) noexcept : const_buffer(std::string_view(text)) {}  // NOLINT(*-explicit-*)
 
     std::string_view chars() const noexcept { return {reinterpret_cast<const char*>(data()), size()}; }

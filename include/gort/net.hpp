@@ -110,6 +110,7 @@ public:
 
     /// The peer reads the end of the stream, and can still reply.
     void close_write(error_out error = {}) const;
+    /// Reads give what has arrived and then the end of the stream, also those that are waiting. Writes go on.
     void close_read(error_out error = {}) const;
 
     void set_no_delay(bool is_on, error_out error = {}) const;
