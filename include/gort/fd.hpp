@@ -26,6 +26,9 @@ namespace detail {
 
 struct io_access;
 
+/// The call's context, or the background if it has none.
+const context& context_of(io_call call) noexcept;
+
 /// What files, sockets and listeners have in common.
 class io_object {
 public:
@@ -127,7 +130,8 @@ public:
         return write_all({&ctx, error}, data, {});
     }
 
-    /// One `write` of all the parts in order, with no copy, and with one system call where they fit.
+    /// One `write` of all the parts in order, with no copy, and with one system call where they fit. A datagram
+    /// may have 63 parts; more is `std::errc::message_size`.
     std::size_t write_gathered(std::span<const const_buffer> parts, error_out error = {}) const {
         return write_all({nullptr, error}, {}, parts);
     }

@@ -31,7 +31,7 @@ co::task<net::conn> await_dial(io_call call, std::string_view network, std::stri
     dialled result;
     result.failure = find_peers(call, network, where, found);
     if (!result.failure && found.addresses.size() > 1) {
-        result = connect_to_any(call.ctx, found, where);
+        result = connect_to_any(context_of(call), found, where);
     } else if (!result.failure) {
         connection_attempt attempt(call.ctx, found.over, where, found.addresses.front());
         for (io_operation* operation = attempt.next(); operation != nullptr; operation = attempt.next()) {

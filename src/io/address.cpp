@@ -9,7 +9,7 @@
 #include <cstring>
 #include <ostream>
 
-#include "io/direct_call.hpp"
+#include "io/printable.hpp"
 #include "os/memory.hpp"
 #include "os/text.hpp"
 

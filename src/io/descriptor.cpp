@@ -1,6 +1,8 @@
 #include "io/descriptor.hpp"
 
 #include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <limits>
@@ -30,6 +32,16 @@ descriptor* make_descriptor(int number) noexcept {
     descriptor* none = nullptr;
     if (fresh != nullptr && !block_of(number).compare_exchange_strong(none, fresh)) unmap(fresh, bytes);
     return find_descriptor(number);
+}
+
+descriptor_kind kind_of(int number, mode_t mode) noexcept {
+    if (S_ISREG(mode) || S_ISDIR(mode) || S_ISBLK(mode)) return descriptor_kind::file;
+    if (S_ISFIFO(mode)) return descriptor_kind::pipe;
+    if (!S_ISSOCK(mode)) return descriptor_kind::device;
+    int type = 0;
+    socklen_t size = sizeof(type);
+    getsockopt(number, SOL_SOCKET, SO_TYPE, &type, &size);
+    return type == SOCK_STREAM ? descriptor_kind::stream_socket : descriptor_kind::packet_socket;
 }
 
 /// Waits for the system calls that were under way at the close. None of them blocks.
@@ -73,6 +85,19 @@ std::error_code open_new_descriptor(int result, descriptor_kind kind, descriptor
     if (result < 0) return error_of(result);
     const std::error_code failure = open_descriptor(result, kind, opened);
     if (failure) ::close(result);
+    return failure;
+}
+
+std::error_code adopt_descriptor(int number, descriptor_ref& opened) noexcept {
+    struct stat status{};
+    if (fstat(number, &status) < 0) return system_error_code(errno);
+    const descriptor_kind kind = kind_of(number, status.st_mode);
+    const int flags = fcntl(number, F_GETFL);
+    const bool blocks = (kind == descriptor_kind::pipe || kind == descriptor_kind::device) && (flags & O_NONBLOCK) == 0;
+    // The shell shares these with us, and expects them back as they were.
+    const bool is_lent = blocks && (number <= STDERR_FILENO || isatty(number) == 1);
+    const std::error_code failure = open_descriptor(number, kind, opened, is_lent);
+    if (!failure && blocks) fcntl(number, F_SETFL, flags | O_NONBLOCK);
     return failure;
 }
 

@@ -72,6 +72,8 @@ std::error_code open_descriptor(int number, descriptor_kind kind, descriptor_ref
                                 bool was_blocking = false) noexcept;
 /// The same for what a system call has just returned, failure included. On failure it is closed.
 std::error_code open_new_descriptor(int result, descriptor_kind kind, descriptor_ref& opened) noexcept;
+/// Takes over a descriptor whose kind and flags have to be found out. On failure it stays the caller's, as it was.
+std::error_code adopt_descriptor(int number, descriptor_ref& opened) noexcept;
 
 /// `errc::closed` if it was already; otherwise what close(2) says.
 std::error_code close_descriptor(descriptor_ref ref) noexcept;

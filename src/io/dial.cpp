@@ -9,7 +9,7 @@
 #include <gort/future.hpp>
 #include <gort/select.hpp>
 
-#include "io/direct_call.hpp"
+#include "io/descriptor.hpp"
 #include "io/socket.hpp"
 
 namespace gort::detail {
@@ -124,9 +124,7 @@ std::error_code find_peers(io_call call, std::string_view network_name, std::str
     return failure;
 }
 
-dialled connect_to_any(const context* limit, const endpoints& found, std::string_view name) {
-    const context unlimited;
-    const context& ctx = limit != nullptr ? *limit : unlimited;
+dialled connect_to_any(const context& ctx, const endpoints& found, std::string_view name) {
     const dialer to{found.over, name};
     if (!found.over.is_tcp() || found.addresses.size() == 1) return to.connect_in_turn(ctx, found.addresses);
 
@@ -142,7 +140,7 @@ dialled connect_to_any(const context* limit, const endpoints& found, std::string
 net::conn dial(io_call call, std::string_view network, std::string_view address) {
     endpoints found;
     dialled result{find_peers(call, network, address, found)};
-    if (!result.failure) result = connect_to_any(call.ctx, found, address);
+    if (!result.failure) result = connect_to_any(context_of(call), found, address);
     report_for(call, result.failure, "dial", network, address);
     return std::move(result.connection);
 }

@@ -49,6 +49,6 @@ private:
 std::error_code find_peers(io_call call, std::string_view network_name, std::string_view where, endpoints& found);
 
 /// Parks until it has connected to one of them, or failed with all.
-dialled connect_to_any(const context* limit, const endpoints& found, std::string_view name);
+dialled connect_to_any(const context& ctx, const endpoints& found, std::string_view name);
 
 }  // namespace gort::detail

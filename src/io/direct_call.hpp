@@ -21,15 +21,4 @@ std::int64_t call_directly(const io_object& object, const char* verb, error_out 
     return result;
 }
 
-/// The error of the call's context, if it has one and that is done.
-inline std::error_code context_error(io_call call) noexcept {
-    return call.ctx != nullptr ? call.ctx->err() : std::error_code();
-}
-
-/// `text` for the message of an exception, which would end at a NUL.
-std::string printable(std::string_view text);
-
-/// Takes over a descriptor of any kind. On failure it stays the caller's, as it was.
-std::error_code adopt(int number, descriptor_ref& opened) noexcept;
-
 }  // namespace gort::detail

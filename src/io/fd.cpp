@@ -1,12 +1,10 @@
 // fd.cpp: the handle of a descriptor, and its reads, writes and waits.
 #include <gort/fd.hpp>
 
-#include <fcntl.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/direct_call.hpp"
+#include "io/descriptor.hpp"
+#include "io/printable.hpp"
 #include "sched/fork_guard.hpp"
 
 namespace gort {
@@ -15,36 +13,12 @@ namespace detail {
 
 namespace {
 
-descriptor_kind kind_of(int number, mode_t mode) noexcept {
-    if (S_ISREG(mode) || S_ISDIR(mode) || S_ISBLK(mode)) return descriptor_kind::file;
-    if (S_ISFIFO(mode)) return descriptor_kind::pipe;
-    if (!S_ISSOCK(mode)) return descriptor_kind::device;
-    int type = 0;
-    socklen_t size = sizeof(type);
-    getsockopt(number, SOL_SOCKET, SO_TYPE, &type, &size);
-    return type == SOCK_STREAM ? descriptor_kind::stream_socket : descriptor_kind::packet_socket;
-}
+constinit const context no_context;
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-    constexpr std::size_t longest = 4096;
-    std::string shown;
-    for (const char each : text.substr(0, longest)) shown += each == '\0' ? "\\0" : std::string_view(&each, 1);
-    return text.size() > longest ? shown + "..." : shown;
-}
-
-std::error_code adopt(int number, descriptor_ref& opened) noexcept {
-    struct stat status{};
-    if (fstat(number, &status) < 0) return system_error_code(errno);
-    const descriptor_kind kind = kind_of(number, status.st_mode);
-    const int flags = fcntl(number, F_GETFL);
-    const bool blocks = (kind == descriptor_kind::pipe || kind == descriptor_kind::device) && (flags & O_NONBLOCK) == 0;
-    // The shell shares these with us, and expects them back as they were.
-    const bool is_lent = blocks && (number <= STDERR_FILENO || isatty(number) == 1);
-    const std::error_code failure = open_descriptor(number, kind, opened, is_lent);
-    if (!failure && blocks) fcntl(number, F_SETFL, flags | O_NONBLOCK);
-    return failure;
+const context& context_of(io_call call) noexcept {
+    return call.ctx != nullptr ? *call.ctx : no_context;
 }
 
 io_object::~io_object() {
@@ -100,7 +74,7 @@ std::size_t perform_at_once(const fd& object, const char* verb, detail::io_opera
 fd::fd(int number, error_out error) {
     std::string name = "descriptor " + std::to_string(number);
     detail::descriptor_ref opened;
-    error.report(detail::adopt(number, opened), [&] { return "take over " + name; });
+    error.report(detail::adopt_descriptor(number, opened), [&] { return "take over " + name; });
     io_access::assign(*this, opened, std::move(name));
 }
 

@@ -13,6 +13,7 @@
 #include <gort/thread.hpp>
 
 #include "io/direct_call.hpp"
+#include "io/printable.hpp"
 
 namespace gort {
 
@@ -30,11 +31,11 @@ file file::open_with(detail::io_call call, detail::path_view path, int flags, un
     std::string name(path.text);
     detail::descriptor_ref opened;
     const auto open_and_adopt = [&] {
-        if (const std::error_code failure = detail::context_error(call)) return failure;
+        if (const std::error_code failure = context_of(call).err()) return failure;
         if (name.find('\0') != std::string::npos) return detail::system_error_code(EINVAL);
         const int number = detail::uninterrupted([&] { return ::open(name.c_str(), flags | O_CLOEXEC, mode); });
         if (number < 0) return detail::error_of(number);
-        const std::error_code failure = detail::adopt(number, opened);
+        const std::error_code failure = detail::adopt_descriptor(number, opened);
         if (failure) ::close(number);
         return failure;
     };

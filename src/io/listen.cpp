@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "io/direct_call.hpp"
+#include "io/descriptor.hpp"
 #include "io/socket.hpp"
 
 namespace gort {

@@ -14,7 +14,8 @@
 #include <gort/thread.hpp>
 
 #include "io/address.hpp"
-#include "io/direct_call.hpp"
+#include "io/descriptor.hpp"
+#include "io/printable.hpp"
 #include "os/text.hpp"
 
 namespace gort::detail {
@@ -53,24 +54,23 @@ answer ask_library(const char* host, const char* service, int type) {
     return found;
 }
 
-answer find_host(io_call call, std::string_view host) {
-    if (const std::error_code failure = context_error(call)) return {failure};
+answer find_host(const context& ctx, std::string_view host) {
+    if (const std::error_code failure = ctx.err()) return {failure};
     if (std::optional<net::address> literal = net_access::parse_ip(host)) return {{}, {std::move(*literal)}};
     const auto is_in_no_name = [](unsigned char each) { return each <= ' ' || each == ':' || each == '%'; };
     if (host.empty() || host.size() > longest_name || std::ranges::any_of(host, is_in_no_name)) {
         return {net::errc::no_such_host};
     }
 
-    const wait_limits limits = call.ctx != nullptr ? limited_by(*call.ctx) : wait_limits{};
-    if (!completes(acquire_operation(lookup_permits, limits))) return {context_error(call)};
+    if (!completes(acquire_operation(lookup_permits, limited_by(ctx)))) return {ctx.err()};
     std::unique_ptr<semaphore, void (*)(semaphore*)> permit(&lookup_permits, [](semaphore* all) { all->release(); });
     auto ask = [permit = std::move(permit), name = std::string(host)] {
         return blocking(ask_library, name.c_str(), nullptr, SOCK_STREAM);
     };
-    const recv_chan<void> given_up = call.ctx != nullptr ? call.ctx->done() : nullptr;
+    const recv_chan<void> given_up = ctx.done();
     if (!given_up) return ask();
     future<answer> pending = async(options{.name = "lookup"}, std::move(ask));
-    return select(on_recv(given_up), on_recv(pending.done())) == 0 ? answer{context_error(call)} : pending.get();
+    return select(on_recv(given_up), on_recv(pending.done())) == 0 ? answer{ctx.err()} : pending.get();
 }
 
 std::optional<std::uint16_t> find_port(std::string_view text, int type) {
@@ -99,7 +99,7 @@ std::error_code find_endpoints(io_call call, std::string_view network_name, std:
         std::optional<net::address> path = net_access::parse_path(where);
         if (!path) return system_error_code(where.find('\0') != std::string_view::npos ? EINVAL : ENAMETOOLONG);
         found.addresses = {std::move(*path)};
-        return context_error(call);
+        return context_of(call).err();
     }
 
     std::error_code failure;
@@ -108,7 +108,7 @@ std::error_code find_endpoints(io_call call, std::string_view network_name, std:
     const std::optional<std::uint16_t> port = find_port(service, over->type);
     if (!port) return net::errc::invalid_port;
     if (host.empty()) host = over->family == AF_INET6 ? "::" : "0.0.0.0";
-    answer known = find_host(call, host);
+    answer known = find_host(context_of(call), host);
     if (known.failure) return known.failure;
     for (net::address& each : known.addresses) {
         net_access::set_port(each, *port);
@@ -130,7 +130,7 @@ net::address resolve(io_call call, std::string_view network, std::string_view ad
 }
 
 std::vector<std::string> lookup(io_call call, std::string_view host) {
-    const answer found = find_host(call, trim_space(host));
+    const answer found = find_host(context_of(call), trim_space(host));
     call.error.report(found.failure, [&] { return "lookup " + printable(host); });
     std::vector<std::string> hosts(found.addresses.size());
     std::ranges::transform(found.addresses, hosts.begin(), &net::address::host);

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "io/direct_call.hpp"
+#include "io/printable.hpp"
 
 namespace gort {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <limits>
 
-#include "io/direct_call.hpp"
+#include "io/descriptor.hpp"
 
 namespace gort::detail {
 
@@ -37,7 +37,7 @@ std::size_t write_whole(io_call call, writer_ref sink, const_buffer data) {
 }  // namespace
 
 bool may_proceed(io_call call, const char* verb) {
-    call.error.report(context_error(call), verb);
+    call.error.report(context_of(call).err(), verb);
     return !call.error.failed();
 }
 

@@ -15,17 +15,12 @@ struct detail::tls_access {
 
 namespace {
 
+using detail::context_of;
 using detail::io_call;
 using detail::tls_engine;
 using detail::tls_role;
 using detail::tls_session;
 using detail::tls_setup;
-
-constinit const context no_context;
-
-const context& context_of(io_call call) noexcept {
-    return call.ctx != nullptr ? *call.ctx : no_context;
-}
 
 /// The address as it was dialled, or else the peer's.
 std::string peer_of(const net::conn& socket) {
@@ -143,7 +138,7 @@ std::size_t conn::read_some(io_call call, mutable_buffer buffer) const {
 
 std::size_t conn::try_read(mutable_buffer buffer, error_out error) const {
     return perform(session_.get(), "tls read", error, [&](tls_session& session, std::error_code& failure) {
-        return session.read(no_context, tls_session::patience::do_not_wait, buffer, failure);
+        return session.read({}, tls_session::patience::do_not_wait, buffer, failure);
     });
 }
 
