@@ -66,7 +66,7 @@ tls_engine::tls_engine(std::shared_ptr<const tls_setup> setup)
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl_.get(), bio, bio);
     SSL_set_verify(ssl_.get(), SSL_get_verify_mode(ssl_.get()), note_verdict);
-    if (role() == tls_role::server) {
+    if (setup_->role() == tls_role::server) {
         SSL_set_accept_state(ssl_.get());
     } else {
         SSL_set_connect_state(ssl_.get());

@@ -46,7 +46,11 @@ public:
     /// Whether `decrypt` has a result without more input.
     bool has_result() const noexcept { return failure_ || peer_said_goodbye_ || SSL_pending(ssl_.get()) > 0; }
 
-    tls_role role() const noexcept { return setup_->role(); }
+    /// Whether the handshake's last output is only a session ticket, which the peer does not wait for.
+    bool ends_with_ticket() const noexcept {
+        return setup_->role() == tls_role::server && SSL_version(ssl_.get()) == TLS1_3_VERSION;
+    }
+
     std::string alpn() const;
     std::string server_name() const;
     std::string protocol() const;

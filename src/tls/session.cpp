@@ -11,8 +11,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// How much is encrypted for one system call.
-constexpr std::size_t batch_size = 4 * tls_engine::record_size;
+/// How much is encrypted for one system call. A fourth record would spill over TCP's largest packet, of 64 KiB, and
+/// the extra packet costs https_download a tenth.
+constexpr std::size_t batch_size = 3 * tls_engine::record_size;
 /// How long a message that the user did not write may wait for room.
 constexpr auto courtesy_limit = 5s;
 
@@ -30,19 +31,19 @@ std::unique_lock<mutex> tls_session::take_turn(mutex& turn, const context& ctx, 
     return {turn, std::adopt_lock};
 }
 
+/// It tries before it waits: a try costs no system call on a socket that is known to be drained, and a wait costs one
+/// on any other.
 std::error_code tls_session::receive(const context& ctx, patience how) {
-    std::error_code error;
-    do {
-        if (how == patience::wait) {
-            socket_.wait_readable(ctx, error);
-            if (error) return error;
-        }
+    std::error_code error = ctx.err();
+    while (!error) {
         const std::size_t count = socket_.try_read(received_.room(receive_size), error);
         received_.add(count);
-        if (count > 0) return {};
+        if (count > 0) break;
         if (received_.held().empty()) received_ = byte_window(receive_size);
-    } while (how == patience::wait && error == std::errc::operation_would_block);
-    return error ? error : errc::unexpected_eof;
+        if (!error) return errc::unexpected_eof;
+        if (how == patience::wait && error == std::errc::operation_would_block) socket_.wait_readable(ctx, error);
+    }
+    return error;
 }
 
 /// Calls `use(input)` with the engine locked, and drops what that consumed.
@@ -61,6 +62,9 @@ std::error_code tls_session::shake_hands(const context& ctx) {
     while (true) {
         const bool is_done = feed([&](std::string_view& input) { return engine_.shake_hands(input); });
         collect_output();
+        // A client that has spoken already gets its ticket with the answer. One that has not may be waiting for the
+        // acknowledgement that the ticket carries, under Nagle's algorithm.
+        if (is_done && engine_.ends_with_ticket() && !received_.held().empty()) return {};
         const std::error_code unsent = send(ctx);  // After a failure, this is the alert that tells the peer why.
         if (engine_.failure()) return engine_.failure();
         if (is_done || unsent) return unsent;
@@ -94,10 +98,14 @@ std::size_t tls_session::read(const context& ctx, patience how, mutable_buffer p
 /// Reading can give rise to an alert. If a write is under way or stuck, the alert goes with the next.
 void tls_session::send_replies() {
     const std::unique_lock turn(writer_turn_, std::try_to_lock);
-    if (!turn || !unsent_.empty()) return;
+    const auto try_send = [&] {
+        std::error_code ignored;  // The writer will meet it.
+        if (!unsent_.empty()) unsent_.erase(0, socket_.try_write(unsent_, ignored));
+        return unsent_.empty();
+    };
+    if (!turn || !try_send()) return;
     with_engine([&](tls_engine&) { collect_output(); });
-    std::error_code ignored;  // The writer will meet it.
-    unsent_.erase(0, socket_.try_write(unsent_, ignored));
+    try_send();
 }
 
 bool tls_session::has_buffered_input() {
@@ -115,10 +123,15 @@ void tls_session::collect_output() {
     }
 }
 
-std::error_code tls_session::send(const context& ctx) {
+/// Keeps the storage, for the next batch.
+std::error_code tls_session::send_batch(const context& ctx) {
     std::error_code error;
-    if (unsent_.empty()) return error;
-    unsent_.erase(0, socket_.write(ctx, unsent_, error));
+    if (!unsent_.empty()) unsent_.erase(0, socket_.write(ctx, unsent_, error));
+    return error;
+}
+
+std::error_code tls_session::send(const context& ctx) {
+    const std::error_code error = send_batch(ctx);
     if (unsent_.empty()) std::string().swap(unsent_);
     return error;
 }
@@ -156,16 +169,24 @@ std::error_code tls_session::await_handshake_message(const context& ctx) {
 std::size_t tls_session::write(const context& ctx, std::span<const const_buffer> parts, std::error_code& error) {
     const auto turn = take_turn(writer_turn_, ctx, error);
     if (!turn) return 0;
-    error = said_goodbye_ ? std::make_error_code(std::errc::broken_pipe) : send(ctx);
-
     std::size_t left = 0;
     for (const const_buffer part : parts) left += part.size();
+    if (said_goodbye_) {
+        error = std::make_error_code(std::errc::broken_pipe);
+    } else if (is_cut_short_ || left == 0) {
+        error = send(ctx);
+    }
+
     std::size_t count = 0;
     const auto put = [&](std::string_view plain) {
         error = encrypt(ctx, plain);
         if (error) return;
         count += plain.size();
-        if (unsent_.size() >= batch_size || left == 0) error = send(ctx);
+        if (left == 0) {
+            error = send(ctx);
+        } else if (unsent_.size() >= batch_size) {
+            error = send_batch(ctx);
+        }
     };
 
     std::string record;  // Gathers parts, or their ends, that would not fill a record.
@@ -211,8 +232,10 @@ void tls_session::take_leave() {
         socket_.set_write_deadline(now() + courtesy_limit, ignored);
         if (!ignored) ignored = say_goodbye({});
     }
-    // A client that only writes has a session ticket unread, and closing over unread input resets the connection.
-    if (const std::unique_lock turn(reader_turn_, std::try_to_lock); turn && engine_.role() == tls_role::client) {
+    // A session ticket or the peer's closing message may be unread. Closing over that would reset the connection, and
+    // drop what the kernel has yet to send.
+    if (const std::unique_lock turn(reader_turn_, std::try_to_lock); turn) {
+        socket_.set_read_deadline(no_deadline, ignored);
         ignored = receive({}, patience::do_not_wait);
     }
 }

@@ -60,6 +60,7 @@ private:
     // For the holder of the writer's turn.
     std::error_code encrypt(const context& ctx, const_buffer plain);
     std::error_code await_handshake_message(const context& ctx);
+    std::error_code send_batch(const context& ctx);
     std::error_code send(const context& ctx);
     std::error_code say_goodbye(const context& ctx);
     void collect_output();
