@@ -70,6 +70,8 @@ bool answer(client& peer, std::string_view response) {
         const std::string_view request(input.data(), static_cast<std::size_t>(count));
         peer.is_last = request.ends_with("close\r\n\r\n") || request.ends_with("HTTP/1.0\r\n\r\n");
         peer.unsent = response;
+        const int on = 1;  // The last response shares a packet with the close, as gort's does.
+        if (peer.is_last) setsockopt(peer.socket, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
     }
     while (!peer.unsent.empty()) {
         const long count = peer.ssl != nullptr

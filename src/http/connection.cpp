@@ -31,7 +31,8 @@ http_connection::http_connection(http_server_state& server, net::conn socket)
 co::task<void> http_connection::run() {
     begin_wait();
     std::error_code seen_again_by_the_read;
-    for (bool is_open = true; is_open; is_open = serve_input()) {
+    // The first request has often come already. A handshake, which takes a stack and OpenSSL's state, waits for a byte.
+    for (bool is_open = server_.options().tls || serve_input(); is_open; is_open = serve_input()) {
         co_await co::wait_readable(transport_.socket(), seen_again_by_the_read);
     }
 }

@@ -23,13 +23,14 @@ std::string decode(std::string_view text) {
 
 void route(http::request& request, http::response& response) {
     constexpr std::string_view pprof = "/debug/pprof/";
-    constexpr int moved_permanently = 301;
     const std::string_view path = request.path();
     if (path.starts_with(pprof)) return serve_pprof(path.substr(pprof.size()), request, response);
     if (path == "/debug/gort") return serve_live_page(request, response);
-    if (path != "/debug/pprof" && path != "/debug/gort/") throw refusal(not_found, "see /debug/pprof/ and /debug/gort");
+    if (path != "/debug/pprof" && path != "/debug/gort/") {
+        throw refusal(http_syntax::not_found, "see /debug/pprof/ and /debug/gort");
+    }
     // Links are relative throughout, so that they also work behind a proxy that adds a prefix.
-    response.status(moved_permanently);
+    response.status(http_syntax::moved_permanently);
     response.header("Location", path.ends_with('/') ? "../gort" : "pprof/");
 }
 

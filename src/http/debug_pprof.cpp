@@ -107,9 +107,10 @@ debug::profile take_or_refuse(std::string_view name) {
         return debug::take_profile(name);
     } catch (const std::invalid_argument& cause) {
         const bool is_of_memory = name == "heap" || name == "allocs";
-        throw refusal(not_found, is_of_memory ? "gort has no heap or allocs profile, since it does not manage memory; "
-                                                "use the allocator's own profiler, or heaptrack"
-                                              : cause.what());
+        throw refusal(http_syntax::not_found,
+                      is_of_memory ? "gort has no heap or allocs profile, since it does not manage memory; "
+                                     "use the allocator's own profiler, or heaptrack"
+                                   : cause.what());
     }
 }
 

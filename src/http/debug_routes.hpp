@@ -12,8 +12,6 @@ namespace gort::detail::debug_routes {
 inline constexpr std::string_view plain_text = "text/plain; charset=utf-8";
 inline constexpr std::string_view html = "text/html; charset=utf-8";
 
-inline constexpr int not_found = 404;
-
 /// Thrown before anything has been written, and answered with that status and message.
 struct refusal : std::runtime_error {
     refusal(int code, const std::string& message) : runtime_error(message), status(code) {}

@@ -1,7 +1,6 @@
 // exchange.cpp: from a request's first byte to the end of its response.
 #include "http/exchange.hpp"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -11,13 +10,6 @@ namespace gort::detail {
 namespace {
 
 using namespace http_syntax;
-
-/// An unread body up to this size is read and dropped, to keep the connection.
-constexpr std::uint64_t max_discarded = 256 * 1024;
-/// How much of a body must come within the read timeout.
-constexpr std::size_t body_quota = 16 * 1024;
-/// A handler's buffer of this size is filled straight from the socket.
-constexpr std::size_t direct_read_size = 4096;
 
 status status_for(std::error_code body_failure) noexcept {
     if (body_failure == std::errc::message_size) return content_too_large;
@@ -56,7 +48,8 @@ http_exchange::outcome http_exchange::serve(const http_transport& transport, wai
     try {
         next = serve_all(first_deadline);
         // Even before a cut: the answers to earlier requests are whole.
-        if (http_outbox::access(outbox_).send()) next = outcome::cut;
+        const http_outbox::access outbox(outbox_);
+        if (next == outcome::close ? outbox.send_last() : outbox.send()) next = outcome::cut;
     } catch (const std::bad_alloc&) {
         transport.cut();
         next = outcome::cut;
@@ -110,11 +103,7 @@ http_exchange::outcome http_exchange::refuse(int status) {
 
 std::optional<http_exchange::outcome> http_exchange::answer() {
     const request_head& head = parser_.head();
-    body_.reset(head.body_size, options_.max_body_size);
-    body_failure_ = {};
-    body_waited_ = {};
-    body_received_ = 0;
-    has_invited_body_ = !head.expects_continue;
+    body_.begin(head, *transport_);
     http_outbox::access(outbox_).send_soon();
 
     std::exception_ptr cause;
@@ -128,10 +117,8 @@ std::optional<http_exchange::outcome> http_exchange::answer() {
     if (cancellation_) std::exchange(cancellation_, nullptr)->cancel();
     if (last) return last;
 
-    if (!writer_.finish(!body_failure_ && body_.data_ahead() <= max_discarded && !server_.is_stopping())) {
-        return outcome::cut;
-    }
-    if (writer_.keeps_alive() && (body_.is_over() || discard_body())) return std::nullopt;
+    if (!writer_.finish(body_.is_worth_discarding() && !server_.is_stopping())) return outcome::cut;
+    if (writer_.keeps_alive() && (body_.is_over() || body_.discard(outbox_))) return std::nullopt;
     // A client that did not ask for the close may have sent its next request.
     return body_.is_over() && input_.held().empty() && !head.keeps_alive ? outcome::close : outcome::linger;
 }
@@ -140,84 +127,13 @@ http_exchange::outcome http_exchange::fail(const std::exception_ptr& cause) {
     // That the client left, or sent a bad body, is no fault of the handler's.
     const std::error_code code = code_of(cause);
     const bool is_canceled = cancellation_ && code == cancellation_->context().err();
-    if (!code || !(is_canceled || code == body_failure_ || code == http_outbox::access(outbox_).failure())) {
+    if (!code || !(is_canceled || code == body_.failure() || code == http_outbox::access(outbox_).failure())) {
         std::string subject = "handler of ";
         subject.append(request_.method()).append(" ").append(request_.path());
         server_.report(subject + " from " + request_.remote_addr().to_string(), cause);
     }
-    if (body_failure_ && !writer_.is_committed()) return refuse(status_for(body_failure_));
+    if (body_.failure() && !writer_.is_committed()) return refuse(status_for(body_.failure()));
     return writer_.has_begun() ? outcome::cut : refuse(internal_error);
-}
-
-bool http_exchange::discard_body() {
-    for (std::uint64_t discarded = 0; !body_failure_;) {
-        input_.drop(body_.skip_framing(input_.held()));
-        if (body_.is_over()) return true;
-        if (body_.failure() || body_.data_ahead() > max_discarded - discarded) break;
-        if (input_.held().empty()) {
-            // The client may want the answer before it sends more.
-            if (http_outbox::access(outbox_).send()) break;
-            std::error_code kept_as_body_failure;
-            input_.add(receive_body({}, input_.room(input_size), kept_as_body_failure));
-        }
-        const std::size_t count = std::min<std::uint64_t>(input_.held().size(), body_.data_ahead());
-        input_.drop(count);
-        body_.consume_data(count);
-        discarded += count;
-    }
-    return false;
-}
-
-std::size_t http_exchange::read_body(const context& ctx, mutable_buffer buffer, std::error_code& error) {
-    error = ctx.err();
-    if (error || buffer.empty()) return 0;
-    if (!std::exchange(has_invited_body_, true)) body_failure_ = writer_.invite_body();
-    while (!error) {
-        const std::size_t count = body_failure_ ? 0 : take_buffered_body(buffer);
-        if (count > 0) return count;
-        error = body_failure_;
-        if (error || body_.is_over()) break;
-        if (const std::size_t wanted = std::min<std::uint64_t>(buffer.size(), body_.data_ahead());
-            wanted >= direct_read_size) {
-            const std::size_t received = receive_body(ctx, buffer.first(wanted), error);
-            body_.consume_data(received);
-            return received;
-        }
-        input_.add(receive_body(ctx, input_.room(input_size), error));
-    }
-    return 0;
-}
-
-std::size_t http_exchange::take_buffered_body(mutable_buffer buffer) {
-    std::size_t total = 0;
-    while (true) {
-        input_.drop(body_.skip_framing(input_.held()));
-        const std::size_t wanted = std::min<std::uint64_t>(buffer.size() - total, body_.data_ahead());
-        const std::size_t count = input_.held().copy(buffer.chars().data() + total, wanted);
-        if (count == 0) break;
-        input_.drop(count);
-        body_.consume_data(count);
-        total += count;
-    }
-    body_failure_ = body_.failure();
-    return total;
-}
-
-/// Only time spent in here counts against the client: a handler may take as long as it likes between reads.
-std::size_t http_exchange::receive_body(const context& ctx, mutable_buffer buffer, std::error_code& error) {
-    const time_point start = now();
-    transport_->set_read_deadline(deadline_after(start - body_waited_, options_.read_timeout));
-    const std::size_t count = transport_->read(ctx, buffer, error);
-    body_received_ += count;
-    if (body_received_ >= body_quota) {
-        body_received_ = 0;
-        body_waited_ = {};
-    } else {
-        body_waited_ += now() - start;
-    }
-    if (count == 0 && !error) error = errc::unexpected_eof;
-    if (error != ctx.err()) body_failure_ = error;  // A cancellation ends only this call.
-    return count;
 }
 
 const context& http_exchange::request_context() {

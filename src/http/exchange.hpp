@@ -3,18 +3,18 @@
 // Invariant: it is given back only when it holds no input and no output, or when the connection ends.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <system_error>
 
 #include <gort/http.hpp>
 #include <gort/mutex.hpp>
 #include <gort/wait_group.hpp>
 
-#include "http/body_framing.hpp"
 #include "http/head_parser.hpp"
 #include "http/outbox.hpp"
+#include "http/request_body.hpp"
 #include "http/response_writer.hpp"
 #include "http/transport.hpp"
 
@@ -54,11 +54,6 @@ private:
     std::optional<outcome> answer();
     outcome fail(const std::exception_ptr& cause);
     outcome refuse(int status);
-    bool discard_body();
-
-    std::size_t read_body(const context& ctx, mutable_buffer buffer, std::error_code& error);
-    std::size_t take_buffered_body(mutable_buffer buffer);
-    std::size_t receive_body(const context& ctx, mutable_buffer buffer, std::error_code& error);
 
     const context& request_context();
     /// Passes on the result of sending, and cancels the request if the client cannot be reached.
@@ -71,14 +66,9 @@ private:
 
     byte_window input_{input_size};
     head_parser parser_;
-    body_framing body_;
-    std::error_code body_failure_;  ///< Once set, the body cannot be read further.
-    bool has_invited_body_ = false;
-    std::chrono::nanoseconds body_waited_{};  ///< For the current 16 KiB.
-    std::size_t body_received_ = 0;           ///< Of those.
-
     http_outbox outbox_;
     response_writer writer_{outbox_};
+    request_body body_{options_, input_, writer_};
 
     mutex context_lock_;  ///< Guards the next while the handler runs.
     std::shared_ptr<cancel_source> cancellation_;

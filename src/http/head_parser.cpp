@@ -14,6 +14,15 @@ namespace {
 namespace beast = boost::beast;
 using namespace http_syntax;
 
+/// A path, a whole URL, "*", or the host of a CONNECT (RFC 9112, section 3.2). Beast takes any word, and a handler that
+/// appends the path to a folder's name relies on its slash.
+bool is_target(std::string_view method, std::string_view target) noexcept {
+    if (target.starts_with('/') || target == "*" || method == "CONNECT") return true;
+    const std::size_t scheme_end = target.find(after_scheme);
+    return scheme_end != 0 && scheme_end != std::string_view::npos &&
+           scheme_characters.covers(target.substr(0, scheme_end));
+}
+
 /// Fills a `request_head` with views of the text that it is given, and adds the rules that Beast leaves to servers.
 class beast_parser final : public beast::http::basic_parser<true> {
 public:
@@ -27,6 +36,7 @@ public:
         beast::error_code error;
         put(boost::asio::const_buffer(text.data(), text.size()), error);
         if (error) return judge_error(error);
+        if (!is_target(head_.method, head_.target)) return bad_request;
         if (codings_ > 0 && (has_length_ || head_.is_http_1_0)) return bad_request;
         if (codings_ > 1 || has_unknown_coding_) return not_implemented;
         if (hosts_ > 1 || has_bad_host_ || (hosts_ == 0 && !head_.is_http_1_0)) return bad_request;

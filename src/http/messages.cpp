@@ -6,12 +6,6 @@
 namespace gort::http {
 namespace {
 
-constinit const context no_context;
-
-const context& context_of(detail::io_call call) noexcept {
-    return call.ctx != nullptr ? *call.ctx : no_context;
-}
-
 void report(detail::io_call call, std::error_code error, const char* verb, const request& subject) {
     call.error.report(error, [&] { return verb + subject.remote_addr().to_string(); });
 }
@@ -20,7 +14,7 @@ void report(detail::io_call call, std::error_code error, const char* verb, const
 
 std::size_t body_reader::read_some(detail::io_call call, mutable_buffer buffer) const {
     std::error_code error;
-    const std::size_t count = exchange_.read_body(context_of(call), buffer, error);
+    const std::size_t count = exchange_.body_.read(context_of(call), buffer, error);
     report(call, error, "read the request body from ", exchange_.request_);
     return count;
 }
@@ -35,7 +29,7 @@ std::string_view request::target() const noexcept {
 
 std::string_view request::path() const noexcept {
     const std::string_view whole = target().substr(0, target().find('?'));
-    constexpr std::string_view after_scheme = "://";
+    using detail::http_syntax::after_scheme;
     const std::size_t scheme_end = whole.starts_with('/') ? std::string_view::npos : whole.find(after_scheme);
     if (scheme_end == std::string_view::npos) return whole;
     const std::size_t host_end = whole.find('/', scheme_end + after_scheme.size());

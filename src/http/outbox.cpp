@@ -30,6 +30,15 @@ std::error_code http_outbox::access::send(const context& ctx, std::string_view m
     return outbox_.failure_;
 }
 
+std::error_code http_outbox::access::send_last() const {
+    if (pending().empty()) return failure();
+    outbox_.transport_->cork();
+    const std::error_code error = send();
+    // Not left to the close, which drops what the cork holds if there is unread input.
+    if (!error) outbox_.transport_->close_write();
+    return error;
+}
+
 void http_outbox::access::send_soon() const {
     if (pending().empty() || outbox_.is_timer_set_) return;
     outbox_.timer_ = after_func(longest_hold, [&outbox = outbox_] {

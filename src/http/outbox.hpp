@@ -36,6 +36,8 @@ public:
         std::string& pending() const noexcept { return outbox_.pending_; }
         /// Parks until what is pending, and then `more`, has been sent.
         std::error_code send(const context& ctx = {}, std::string_view more = {}) const;
+        /// The same, and then the end of the stream, in one packet where they fit.
+        std::error_code send_last() const;
         /// Sends what is pending soon, unless somebody else does. Only for the connection's own goroutine.
         void send_soon() const;
         std::error_code failure() const noexcept { return outbox_.failure_; }

@@ -12,14 +12,17 @@
 namespace gort::detail::http_syntax {
 
 inline constexpr std::string_view line_end = "\r\n";
+inline constexpr std::string_view after_scheme = "://";
 
 enum status : int {
     none = 0,
     switching_protocols = 101,
     ok = 200,
     no_content = 204,
+    moved_permanently = 301,
     not_modified = 304,
     bad_request = 400,
+    not_found = 404,
     request_timeout = 408,
     content_too_large = 413,
     expectation_failed = 417,
@@ -51,6 +54,7 @@ private:
 };
 
 inline constexpr character_set token_characters("!#$%&'*+-.^_`|~");
+inline constexpr character_set scheme_characters("+-.");
 inline constexpr character_set host_characters("!$%&'()*+,-.:;=[]_~");
 
 /// A tab is not one.

@@ -1,6 +1,9 @@
 // transport.hpp: a connection's stream of bytes, with or without TLS.
 #pragma once
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <chrono>
 #include <cstddef>
 #include <span>
@@ -55,6 +58,8 @@ public:
     void set_write_deadline(time_point deadline) const { socket().set_write_deadline(deadline, ignored{}); }
     /// Whether closing resets the connection.
     void set_resets(bool resets) const { socket().set_linger(std::chrono::seconds(resets ? 0 : -1), ignored{}); }
+    /// From now on TCP holds back a packet that is not full, until `close_write`.
+    void cork() const { socket().set_option(IPPROTO_TCP, TCP_CORK, 1, ignored{}); }
     void close_write() const {
         if (tls() != nullptr) tls()->close_write(ignored{});
         socket().close_write(ignored{});
