@@ -52,7 +52,7 @@ def make_parser():
     add("--json", metavar="FILE", help="save every sample")
     add("--load", action="append", metavar="FILE", help="report saved samples and run nothing; several are merged")
     add("--compare", action="append", default=[], metavar="FILE", help="show gort's change since saved samples")
-    add("--markdown", metavar="FILE", help="write the table as Markdown")
+    add("--markdown", metavar="FILE", help="write the table of docs/performance.md")
     add("--svg", metavar="FILE", help="draw the scheduler-bound ratios")
     return parser
 
@@ -128,7 +128,7 @@ def report(lines, earlier, options):
         lines.sort(key=lambda line: line.ratios.get(options.rank, math.inf))
     print(tables.render(lines, earlier), end="")
     if options.markdown:
-        Path(options.markdown).write_text(tables.render(lines, earlier, markdown=True), encoding="utf-8")
+        Path(options.markdown).write_text(tables.render_markdown(lines), encoding="utf-8")
     if options.svg:
         Path(options.svg).write_text(chart.render(lines), encoding="utf-8")
 

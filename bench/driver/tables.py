@@ -1,8 +1,9 @@
-"""Prints lines as a table, for a terminal or in Markdown."""
+"""Prints lines as a table: in full for a terminal, or with a row for each workload in Markdown."""
 
 import statistics
+from collections import defaultdict
 
-from .model import GORT
+from .model import FIBER, GO, GORT, TOKIO
 from .results import geometric_means, peers_in
 
 NANOSECONDS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
@@ -60,18 +61,17 @@ def _columns(lines, earlier):
     return columns
 
 
-def _layout(lines, columns, markdown):
+def _layout(lines, columns):
     cells = [(heading, alignment, [text(line) for line in lines]) for heading, alignment, text in columns]
     padded = []
     for heading, alignment, texts in cells:
         if any(texts):
             width = max(3, *map(len, [heading, *texts]))
-            rule = "-" * (width - 1) + (":" if markdown and alignment == ">" else "-")
-            padded.append([f"{text:{alignment}{width}}" for text in (heading, rule, *texts)])
-    return "\n".join(f"| {' | '.join(row)} |" if markdown else "  ".join(row).rstrip() for row in zip(*padded))
+            padded.append([f"{text:{alignment}{width}}" for text in (heading, "-" * width, *texts)])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded))
 
 
-def render(lines, earlier_lines=(), markdown=False):
+def render(lines, earlier_lines=()):
     earlier = {(line.name, line.procs): line for line in earlier_lines}
     shown = lines + geometric_means(lines)
     verdicts = [met for line in shown for _, met in line.verdicts()]
@@ -79,4 +79,28 @@ def render(lines, earlier_lines=(), markdown=False):
     if changes := [change for line in lines if line.row.scheduler_bound and (change := _change(line, earlier))]:
         change = statistics.geometric_mean(changes) - 1
         notes.append(f"gort's scheduler-bound times against the earlier run: {change:+.1%} (geometric mean).")
-    return _layout(shown, _columns(lines, earlier), markdown) + "\n\n" + "\n".join(notes) + "\n"
+    return _layout(shown, _columns(lines, earlier)) + "\n\n" + "\n".join(notes) + "\n"
+
+
+def _markdown_row(name, group):
+    """`group` has a line for each count of Ps."""
+
+    def joined(text):
+        return " / ".join(filter(None, map(text, group)))
+
+    def ratios(peer):
+        return joined(lambda line: quantity(line.ratios[peer.name], "x") if peer.name in line.ratios else "")
+
+    main = (GO.name, FIBER.name, TOKIO.name)
+    others = [f"{peer.title} {ratios(peer)}" for peer in group[0].peers if peer.name not in main and ratios(peer)]
+    figures = [joined(lambda line, peer=peer: _figure(line, peer)) for peer in (GORT, GO)]
+    return [name, joined(lambda line: str(line.procs)), *figures, *map(ratios, (GO, FIBER, TOKIO)), "; ".join(others)]
+
+
+def render_markdown(lines):
+    groups = defaultdict(list)
+    for line in lines + geometric_means(lines):
+        groups[line.name].append(line)
+    headings = ["Workload", "Ps", GORT.title, GO.title, "Ratio to Go", FIBER.title, TOKIO.title, "Other"]
+    rows = [headings, ["---"] * len(headings), *(_markdown_row(*each) for each in groups.items())]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)

@@ -1,3 +1,4 @@
+// json.cpp: repairs and escapes text for <gort/detail/json.hpp>.
 #include <gort/detail/json.hpp>
 
 #include <algorithm>
