@@ -36,8 +36,8 @@ private:
 
 }  // namespace detail
 
-/// Go's `sync.Cond`, with the interface of `std::condition_variable_any`: it works with any lock. Waiters are woken in
-/// order of arrival, and never spuriously. A wait that is cut short uses up no notification.
+/// Go's `sync.Cond`, with the interface of `std::condition_variable`, but for any lock. Waiters are woken in order of
+/// arrival, and never spuriously. A wait that is cut short uses up no notification.
 ///
 /// Every wait unlocks `lock`, parks, and locks it again before it returns or throws. Those that take a context throw
 /// `std::system_error(ctx.err())` once it is done.

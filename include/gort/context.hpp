@@ -130,13 +130,14 @@ inline context background() noexcept {
 cancel_source with_cancel(const context& parent);
 
 /// The same, and also at `deadline`, with `errc::deadline_exceeded`. If that has passed, the child is born so.
-inline cancel_source with_deadline(const context& parent, time_point deadline) {
-    return detail::with_limit(parent, detail::wait_limits::until(detail::to_nanoseconds(deadline)));
+template <class Clock = time_point::clock, class Duration = time_point::duration>
+cancel_source with_deadline(const context& parent, std::chrono::time_point<Clock, Duration> deadline) {
+    return detail::with_limit(parent, detail::limits_until(deadline));
 }
 
 template <class Rep, class Period>
 cancel_source with_timeout(const context& parent, std::chrono::duration<Rep, Period> length) {
-    return detail::with_limit(parent, detail::wait_limits::after(detail::to_nanoseconds(length)));
+    return detail::with_limit(parent, detail::limits_for(length));
 }
 
 /// A child that holds `value`. Unlike in Go, the key is the value's type, so give each kind of value a type of its own.

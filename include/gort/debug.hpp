@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include <gort/detail/duration.hpp>
+
 namespace gort::detail {
 class cpu_recording;
 class trace_recording;
@@ -130,6 +132,10 @@ void write_profile(std::string_view name, std::ostream& out, profile_format form
 /// The "block" profile records waits on channels, selects and locks of every kind: all that last this long, and
 /// shorter ones in proportion. 1 ns records every wait. Zero or less, as at first, records none.
 void set_block_profile_rate(std::chrono::nanoseconds rate) noexcept;
+template <class Rep, class Period>
+void set_block_profile_rate(std::chrono::duration<Rep, Period> rate) noexcept {
+    set_block_profile_rate(std::chrono::nanoseconds(detail::to_nanoseconds(rate)));
+}
 
 /// The "mutex" profile records one in this many of the unlocks that others were waiting for, and scales them up.
 /// 0, as at first, records none. Returns the old value; a negative one only reads it.
@@ -165,7 +171,7 @@ struct trace_summary {
     std::uint64_t dropped = 0;
 };
 
-/// Records what each P runs, and at the end writes it as Chrome's JSON, which Perfetto opens.
+/// Records what each P runs, and at the end writes it as Chrome's JSON, for Perfetto.
 class [[nodiscard]] trace {
 public:
     /// These throw as those of `cpu_profile`, and `std::invalid_argument` for a buffer under 64 KiB.

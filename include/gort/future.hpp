@@ -12,6 +12,7 @@
 
 #include <gort/chan.hpp>
 #include <gort/detail/spawn.hpp>
+#include <gort/detail/time_limits.hpp>
 
 namespace gort {
 
@@ -148,11 +149,11 @@ public:
 
     template <class Rep, class Period>
     std::future_status wait_for(std::chrono::duration<Rep, Period> length) const {
-        return wait_within(detail::wait_limits::after(detail::to_nanoseconds(length)));
+        return wait_within(detail::limits_for(length));
     }
-    template <class Duration = time_point::duration>
-    std::future_status wait_until(std::chrono::time_point<std::chrono::steady_clock, Duration> deadline) const {
-        return wait_within(detail::wait_limits::until(detail::to_nanoseconds(deadline)));
+    template <class Clock = time_point::clock, class Duration = time_point::duration>
+    std::future_status wait_until(std::chrono::time_point<Clock, Duration> deadline) const {
+        return wait_within(detail::limits_until(deadline));
     }
 
     /// A channel that is closed once the result is there, for `select`.

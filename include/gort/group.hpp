@@ -49,17 +49,19 @@ private:
     std::exception_ptr first_fault_;  ///< The first that is more than a report of the cancellation.
 };
 
-struct group_sink {
+/// Gives a goroutine's exception to the `fail` of what `Pointer` points to.
+template <class Pointer>
+struct failure_sink {
     template <class Produce>
     void operator()(Produce produce) const {
         try {
             static_cast<void>(produce());
         } catch (...) {
-            group->fail();
+            target->fail();
         }
     }
 
-    group_core* group;
+    Pointer target;
 };
 
 struct group_access;
@@ -112,7 +114,7 @@ public:
 
     /// Parks until every task and stage has ended, cancels `context()`, and rethrows the first exception.
     void wait() {
-        joining(core_.members, detail::wait_group_core::goroutines).run();
+        core_.members.wait(detail::wait_group_core::goroutines);
         core_.conclude();
     }
 
@@ -133,8 +135,8 @@ private:
         const bool is_limited = core_.has_limit();
         if (is_limited && core_.take_place(patience) != detail::wait_outcome::completed) return false;
         detail::held_place place(is_limited ? &core_ : nullptr);
-        detail::spawn_call(settings, &core_, detail::group_sink{&core_}, std::forward<Function>(function),
-                           std::forward<Arguments>(arguments)...);
+        detail::spawn_call(settings, &core_, detail::failure_sink<detail::group_core*>{&core_},
+                           std::forward<Function>(function), std::forward<Arguments>(arguments)...);
         place.fill();
         return true;
     }

@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <initializer_list>
 #include <ranges>
+#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -78,12 +79,26 @@ template <std::ranges::input_range Inputs>
 /// The same, for `merge(g, {a, b})`.
 template <detail::is_channel Input>
 [[nodiscard]] auto merge(const options& settings, detail::stage_owner owner, std::initializer_list<Input> inputs) {
-    return gort::merge(settings, owner, std::views::all(inputs));
+    return gort::merge(settings, owner, std::span(inputs));
 }
 
 template <detail::is_channel Input>
 [[nodiscard]] auto merge(detail::stage_owner owner, std::initializer_list<Input> inputs) {
     return gort::merge(options{}, owner, inputs);
+}
+
+/// The same, for `merge(g, a, b)`, where some may be a `chan` and others a `recv_chan`.
+template <detail::is_channel First, detail::is_channel... Rest>
+    requires(sizeof...(Rest) > 0)
+[[nodiscard]] auto merge(const options& settings, detail::stage_owner owner, const First& first, const Rest&... rest) {
+    using input = recv_chan<detail::value_of_channel<First>>;
+    return gort::merge(settings, owner, {input(first), input(rest)...});
+}
+
+template <detail::is_channel First, detail::is_channel... Rest>
+    requires(sizeof...(Rest) > 0)
+[[nodiscard]] auto merge(detail::stage_owner owner, const First& first, const Rest&... rest) {
+    return gort::merge(options{}, owner, first, rest...);
 }
 
 /// The elements of a range, which may be endless. The range is copied or moved; a view still refers to what it did.

@@ -115,8 +115,8 @@ public:
     selector& operator=(selector&& other) noexcept;
     ~selector();
 
-    /// Adds a case and returns its index, counting from 0. A send case offers a copy of its value in every wait,
-    /// but an rvalue of a type that is not trivially copyable is sent once, and then its case is removed.
+    /// Adds a case and returns its index, which counts from 0 and is not given again. A send case offers a copy of its
+    /// value in every wait, but an rvalue that is not trivially copyable is sent once, and then its case is removed.
     /// Throws `std::logic_error` for a second `otherwise`.
     template <detail::is_select_case Case>
     std::size_t add(Case added) {
@@ -197,12 +197,18 @@ private:
         std::optional<element> offered_;
     };
 
+    struct row {
+        std::size_t index;
+        std::shared_ptr<entry> kept;  ///< Null once removed. A running handler shares its own.
+    };
+
     std::size_t add_entry(std::shared_ptr<entry> added, bool is_default);
     std::size_t wait(const context* ctx);
 
-    std::vector<std::shared_ptr<entry>> entries_;  ///< Null where removed. A running handler shares its own.
+    std::vector<row> rows_;  ///< By index.
     std::vector<detail::select_slot> slots_;
     std::optional<std::size_t> default_index_;
+    std::size_t next_index_ = 0;
     std::size_t size_ = 0;
 };
 

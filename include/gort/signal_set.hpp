@@ -11,6 +11,7 @@ namespace gort {
 
 /// Go's `signal.Notify` for a scope. While any set holds a signal, that signal only goes to the channels of those
 /// sets, even if it was ignored or blocked. The last of them to be destroyed puts the old handler back.
+/// It starts the runtime, so a daemon has to fork first.
 class [[nodiscard]] signal_set {
 public:
     /// Throws `std::invalid_argument` for an empty list, for a number that is no signal, for `SIGKILL` and `SIGSTOP`,

@@ -11,6 +11,7 @@
 #include <gort/chan.hpp>
 #include <gort/detail/duration.hpp>
 #include <gort/detail/spawn.hpp>
+#include <gort/detail/time_limits.hpp>
 
 namespace gort {
 
@@ -122,24 +123,24 @@ time_point now() noexcept;
 /// Parks for at least `length`. Zero or less returns at once, without yielding.
 template <class Rep, class Period>
 void sleep_for(std::chrono::duration<Rep, Period> length) {
-    detail::sleep_operation(detail::wait_limits::after(detail::to_nanoseconds(length))).run();
+    detail::sleep_operation(detail::limits_for(length)).run();
 }
 
-template <class Duration = time_point::duration>
-void sleep_until(std::chrono::time_point<std::chrono::steady_clock, Duration> deadline) {
-    detail::sleep_operation(detail::wait_limits::until(detail::to_nanoseconds(deadline))).run();
+template <class Clock = time_point::clock, class Duration = time_point::duration>
+void sleep_until(std::chrono::time_point<Clock, Duration> deadline) {
+    detail::sleep_operation(detail::limits_until(deadline)).run();
 }
 
 /// The same, but these throw `std::system_error(ctx.err())` once `ctx` is done.
 template <class Rep, class Period>
 void sleep_for(const context& ctx, std::chrono::duration<Rep, Period> length) {
-    const auto limits = detail::limited_by(ctx, detail::wait_limits::after(detail::to_nanoseconds(length)));
+    const auto limits = detail::limited_by(ctx, detail::limits_for(length));
     detail::unless_canceled(ctx, detail::sleep_operation(limits).run());
 }
 
-template <class Duration = time_point::duration>
-void sleep_until(const context& ctx, std::chrono::time_point<std::chrono::steady_clock, Duration> deadline) {
-    const auto limits = detail::limited_by(ctx, detail::wait_limits::until(detail::to_nanoseconds(deadline)));
+template <class Clock = time_point::clock, class Duration = time_point::duration>
+void sleep_until(const context& ctx, std::chrono::time_point<Clock, Duration> deadline) {
+    const auto limits = detail::limited_by(ctx, detail::limits_until(deadline));
     detail::unless_canceled(ctx, detail::sleep_operation(limits).run());
 }
 

@@ -20,7 +20,7 @@ public:
     static constexpr std::uint64_t everything = ~std::uint64_t{0};
 
     void add(std::ptrdiff_t change);
-    /// An `operation` with no limits.
+    /// An `operation` with no limits, spelt out because that takes about half the instructions where it need not park.
     void wait(std::uint64_t mask);
 
     /// Waits until the counts that `mask` selects are zero.

@@ -1,7 +1,6 @@
 // awaiter.cpp: the steps of a coroutine's waits.
 //
-// Each `start` is never inlined, for its return address tells a dump where the coroutine waits.
-// Invariant: one that returns true has left a section open, which the goroutine's step passes to the scheduler.
+// Invariant: a `start` that returns true has left a section open, which the goroutine's step passes to the scheduler.
 #include <gort/detail/awaiter.hpp>
 
 #include <gort/co/chan.hpp>

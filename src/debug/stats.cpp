@@ -1,3 +1,4 @@
+// stats.cpp: debug::stats, which reads the scheduler's counters as they are, and the histogram of delays.
 #include <algorithm>
 #include <numeric>
 

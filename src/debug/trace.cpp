@@ -240,6 +240,7 @@ private:
     /// One that has no name is known by where it was started.
     std::string_view name_of(const trace_event& event) {
         if (!event.name().empty()) return given_name_ = to_json(event.name());
+        if (event.value == 0) return R"("context deadline")";  // The one kind that the runtime starts by itself.
         std::string& name = names_by_site_[event.value];
         if (name.empty()) {
             const source_frame& creator = creator_at(event.value - 1);

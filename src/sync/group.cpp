@@ -39,7 +39,7 @@ void print_uncollected(const std::exception_ptr& failure) noexcept {
 
 group_core::~group_core() {
     cancel();
-    wait_group_core::operation(members, wait_group_core::goroutines).run();
+    members.wait(wait_group_core::goroutines);
     if (is_collected_ || !first_failure_) return;
     if (first_fault_) {
         print_uncollected(first_fault_);

@@ -1,4 +1,7 @@
 // selector.cpp: a select over cases that are kept in a table.
+//
+// Invariant: at most half the rows are those of removed cases, so time and memory follow the cases that are there.
+#include <algorithm>
 #include <stdexcept>
 #include <string>
 
@@ -14,7 +17,8 @@ selector::selector(selector&& other) noexcept {
 }
 
 selector& selector::operator=(selector&& other) noexcept {
-    entries_ = std::exchange(other.entries_, {});
+    rows_ = std::exchange(other.rows_, {});
+    next_index_ = std::exchange(other.next_index_, 0);
     default_index_ = std::exchange(other.default_index_, std::nullopt);
     size_ = std::exchange(other.size_, 0);
     return *this;
@@ -22,17 +26,19 @@ selector& selector::operator=(selector&& other) noexcept {
 
 std::size_t selector::add_entry(std::shared_ptr<entry> added, bool is_default) {
     if (is_default && default_index_) throw std::logic_error("gort::selector: a select takes at most one otherwise");
-    const std::size_t index = entries_.size();
-    entries_.push_back(std::move(added));
-    if (is_default) default_index_ = index;
+    rows_.push_back({next_index_, std::move(added)});
+    if (is_default) default_index_ = next_index_;
     ++size_;
-    return index;
+    return next_index_++;
 }
 
 void selector::remove(std::size_t index) {
-    if (index >= entries_.size()) throw std::out_of_range("gort::selector: there is no case " + std::to_string(index));
+    if (index >= next_index_) throw std::out_of_range("gort::selector: there is no case " + std::to_string(index));
+    const auto found = std::ranges::lower_bound(rows_, index, {}, &row::index);
+    if (found == rows_.end() || found->index != index || found->kept == nullptr) return;
+    const std::shared_ptr<entry> removed = std::move(found->kept);  // Destroyed last, since that runs the user's code.
     if (default_index_ == index) default_index_.reset();
-    if (std::exchange(entries_[index], nullptr) != nullptr) --size_;
+    if (2 * --size_ < rows_.size()) std::erase_if(rows_, [](const row& each) { return each.kept == nullptr; });
 }
 
 void selector::clear() {
@@ -53,11 +59,12 @@ std::size_t selector::wait(const context* ctx) {
 }
 
 detail::select_operation detail::selector_access::begin(selector& cases, const context* ctx) {
-    cases.slots_.resize(cases.entries_.size());
+    cases.slots_.resize(cases.rows_.size());
     select_fallback fallback;
-    for (std::size_t index = 0; index < cases.entries_.size(); ++index) {
-        cases.slots_[index].channel = nullptr;
-        if (cases.entries_[index] != nullptr) cases.entries_[index]->describe(cases.slots_[index], fallback, index);
+    for (std::size_t place = 0; const selector::row& each : cases.rows_) {
+        cases.slots_[place].channel = nullptr;
+        if (each.kept != nullptr) each.kept->describe(cases.slots_[place], fallback, place);
+        ++place;
     }
     return {cases.slots_, fallback, ctx != nullptr ? limited_by(*ctx) : wait_limits{}};
 }
@@ -65,10 +72,10 @@ detail::select_operation detail::selector_access::begin(selector& cases, const c
 std::size_t detail::selector_access::finish(selector& cases, const context* ctx, const select_operation& operation,
                                             wait_outcome outcome) {
     const std::size_t chosen = operation.chosen(ctx != nullptr ? unless_canceled(*ctx, outcome) : outcome);
-    const std::shared_ptr<selector::entry> winner = cases.entries_[chosen];
-    if (winner->is_single_use()) cases.remove(chosen);
-    winner->finish();
-    return chosen;
+    const selector::row winner = cases.rows_[chosen];
+    if (winner.kept->is_single_use()) cases.remove(winner.index);
+    winner.kept->finish();
+    return winner.index;
 }
 
 }  // namespace gort

@@ -21,6 +21,8 @@
 
 #include "os/futex.hpp"
 #include "sched/bubble.hpp"
+#include "sched/fork_guard.hpp"
+#include "sched/scheduler.hpp"
 #include "sync/channel.hpp"
 
 namespace gort {
@@ -73,6 +75,9 @@ public:
     }
 
     void add(const chan<int>& channel, signal_bits numbers) {
+        // The child of a fork would have the handlers but not the thread. Once the runtime has started, it is told so.
+        the_scheduler().start();
+        if (is_in_forked_child()) report_use_after_fork();
         const std::scoped_lock guard(courier_mutex_, mutex_);
         routes_.reserve(routes_.size() + 1);
         if (routes_.empty()) courier_ = std::thread([this] { carry_signals(); });
@@ -83,11 +88,11 @@ public:
 
     void remove(const recv_chan<int>& channel) noexcept {
         if (!channel) return;
+        if (is_in_forked_child()) return drop_route(channel);  // The thread, which may hold a lock, is not here.
         const std::lock_guard courier_guard(courier_mutex_);
         {
             const std::lock_guard guard(mutex_);
-            std::erase_if(routes_, [&](const route& each) { return each.channel == channel; });
-            update_handlers();
+            drop_route(channel);
             if (!routes_.empty()) return;
         }
         courier_.join();
@@ -98,6 +103,11 @@ private:
         chan<int> channel;
         signal_bits numbers;
     };
+
+    void drop_route(const recv_chan<int>& channel) noexcept {
+        std::erase_if(routes_, [&](const route& each) { return each.channel == channel; });
+        update_handlers();
+    }
 
     void update_handlers() noexcept {
         signal_bits wanted;

@@ -10,7 +10,7 @@ namespace gort::testing {
 
 leak_check::leak_check() : earlier_(detail::live_goroutine_ids()) {}
 
-std::string leak_check::report(std::chrono::milliseconds patience) const {
+std::string leak_check::report_after(detail::nanoseconds patience) const {
     using namespace std::chrono_literals;
     const auto is_added = [this, caller = id()](std::uint64_t each) {
         return each != caller && !std::ranges::binary_search(earlier_, each);
@@ -23,7 +23,7 @@ std::string leak_check::report(std::chrono::milliseconds patience) const {
     };
     const auto start = now();
     for (std::chrono::microseconds pause = 100us; !all_have_ended(); pause = std::min(2 * pause, 20'000us)) {
-        if (std::chrono::floor<std::chrono::milliseconds>(now() - start) >= patience) {
+        if (detail::to_nanoseconds(now() - start) >= patience) {
             const detail::snapshot all;
             return detail::dump_formatter(all).describe_all(
                 [&](const detail::goroutine_view& view) { return view.plain_thread == 0 && is_added(view.id); });

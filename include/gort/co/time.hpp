@@ -30,20 +30,20 @@ namespace co {
 
 template <class Rep, class Period>
 auto sleep_for(std::chrono::duration<Rep, Period> length) noexcept {
-    return detail::sleeping(nullptr, detail::wait_limits::after(detail::to_nanoseconds(length)));
+    return detail::sleeping(nullptr, detail::limits_for(length));
 }
 template <class Rep, class Period>
 auto sleep_for(const context& ctx, std::chrono::duration<Rep, Period> length) noexcept {
-    return detail::sleeping(&ctx, detail::wait_limits::after(detail::to_nanoseconds(length)));
+    return detail::sleeping(&ctx, detail::limits_for(length));
 }
 
-template <class Duration = time_point::duration>
-auto sleep_until(std::chrono::time_point<std::chrono::steady_clock, Duration> deadline) noexcept {
-    return detail::sleeping(nullptr, detail::wait_limits::until(detail::to_nanoseconds(deadline)));
+template <class Clock = time_point::clock, class Duration = time_point::duration>
+auto sleep_until(std::chrono::time_point<Clock, Duration> deadline) noexcept {
+    return detail::sleeping(nullptr, detail::limits_until(deadline));
 }
-template <class Duration = time_point::duration>
-auto sleep_until(const context& ctx, std::chrono::time_point<std::chrono::steady_clock, Duration> deadline) noexcept {
-    return detail::sleeping(&ctx, detail::wait_limits::until(detail::to_nanoseconds(deadline)));
+template <class Clock = time_point::clock, class Duration = time_point::duration>
+auto sleep_until(const context& ctx, std::chrono::time_point<Clock, Duration> deadline) noexcept {
+    return detail::sleeping(&ctx, detail::limits_until(deadline));
 }
 
 inline auto yield() noexcept {

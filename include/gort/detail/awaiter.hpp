@@ -76,7 +76,6 @@ public:
           finish_(finish) {}
 
     static bool await_ready() noexcept { return false; }
-    /// Always inlined, as every `await_suspend` is, so that the address which a dump shows lies in the user's code.
     template <class Promise>
     [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> caller) {
         return start(caller.promise(), operation_);

@@ -1,10 +1,9 @@
-// queued_wait.hpp: what the waits of the locks have in common: one node on one queue, and the standard's time limits.
+// queued_wait.hpp: what the waits of the locks have in common: one node on one queue.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
-#include <type_traits>
 
+#include <gort/detail/time_limits.hpp>
 #include <gort/detail/wait.hpp>
 
 namespace gort::detail {
@@ -35,23 +34,7 @@ protected:
     wait_node node_;
 };
 
-template <class Rep, class Period>
-constexpr wait_limits limits_for(const std::chrono::duration<Rep, Period>& length) noexcept {
-    return wait_limits::after(to_nanoseconds(length));
-}
-
-/// A clock other than `steady_clock` is read once, so setting it later does not move the limit.
-template <class Clock, class Duration>
-wait_limits limits_until(const std::chrono::time_point<Clock, Duration>& point) {
-    if constexpr (std::is_same_v<Clock, std::chrono::steady_clock>) {
-        return wait_limits::until(to_nanoseconds(point));
-    } else {
-        using wide = std::chrono::duration<long double, std::nano>;  // Holds any clock's min() and max().
-        return limits_for(wide(point.time_since_epoch()) - wide(Clock::now().time_since_epoch()));
-    }
-}
-
-/// The same limits, counted from now, so that several waits can share them.
+/// `limits`, counted from now, so that several waits can share them.
 wait_limits starting_now(wait_limits limits) noexcept;
 
 /// Runs an operation, and says whether it went ahead in time.

@@ -55,24 +55,12 @@ private:
     void adopt(shared_core<> channel);
 };
 
-struct stage_sink {
-    template <class Produce>
-    void operator()(Produce produce) const {
-        try {
-            static_cast<void>(produce());
-        } catch (...) {
-            shared->fail();
-        }
-    }
-
-    std::shared_ptr<stage> shared;
-};
-
 template <class Function, class... Arguments>
 [[gnu::always_inline]] inline void start_in(const std::shared_ptr<stage>& shared, const options& settings,
                                             Function&& function, Arguments&&... arguments) {
-    spawn_call(&settings, shared->group != nullptr ? &shared->group->members : nullptr, stage_sink{shared},
-               std::forward<Function>(function), std::forward<Arguments>(arguments)...);
+    spawn_call(&settings, shared->group != nullptr ? &shared->group->members : nullptr,
+               failure_sink<std::shared_ptr<stage>>{shared}, std::forward<Function>(function),
+               std::forward<Arguments>(arguments)...);
 }
 
 /// Calls `consume(element&&)` for each value until `input` is closed. Throws once `ctx` is done.
