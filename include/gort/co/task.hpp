@@ -107,13 +107,13 @@ public:
         return wanted.make_awaiter();
     }
     template <class Other>
-    [[gnu::always_inline]] started_task<Other> await_transform(co::task<Other>&& awaited) {
-        return await_transform(awaited);
+    [[gnu::always_inline]] started_task<Other> await_transform(co::task<Other>&& inner) {
+        return await_transform(inner);
     }
     template <class Other>
-    [[gnu::always_inline]] started_task<Other> await_transform(co::task<Other>& awaited) {
+    [[gnu::always_inline]] started_task<Other> await_transform(co::task<Other>& inner) {
         this->note_site();
-        return started_task<Other>(awaited);
+        return started_task<Other>(inner);
     }
 
     /// Only explains a mistake. Whoever else resumed the coroutine would do so outside its goroutine.

@@ -28,10 +28,10 @@ struct task_frame : task_link {
     /// Sets `site` to its caller. That cannot be an await_suspend, which Clang wraps in a function of its own.
     void note_site() noexcept;
 
-    /// Makes `awaited` the next to run, once this one has suspended.
-    void call(task_frame& awaited) noexcept {
-        callee = &awaited;
-        awaited.caller = this;
+    /// Makes `inner` the next to run, once this one has suspended.
+    void call(task_frame& inner) noexcept {
+        callee = &inner;
+        inner.caller = this;
     }
 
     std::coroutine_handle<> handle;
