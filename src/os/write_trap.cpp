@@ -18,18 +18,18 @@ uffdio_range range_of(std::span<std::byte> pages) noexcept {
 
 }  // namespace
 
-write_trap::write_trap() noexcept
-    : descriptor_(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY))) {
-    // Until this has succeeded, the kernel refuses every other request.
-    uffdio_api handshake{.api = UFFD_API, .features = UFFD_FEATURE_SIGBUS, .ioctls = 0};
-    ioctl(descriptor_, UFFDIO_API, &handshake);
-}
-
 write_trap::~write_trap() {
-    close(descriptor_);
+    if (descriptor_ >= 0) close(descriptor_);
 }
 
-void write_trap::admit(std::span<std::byte> mapping) const noexcept {
+void write_trap::admit(std::span<std::byte> mapping) noexcept {
+    if (descriptor_ < 0) {
+        descriptor_ = static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY));
+        if (descriptor_ < 0) return;
+        // Unless this succeeds, the kernel refuses every other request.
+        uffdio_api handshake{.api = UFFD_API, .features = UFFD_FEATURE_SIGBUS, .ioctls = 0};
+        ioctl(descriptor_, UFFDIO_API, &handshake);
+    }
     uffdio_register request{.range = range_of(mapping), .mode = UFFDIO_REGISTER_MODE_WP, .ioctls = 0};
     ioctl(descriptor_, UFFDIO_REGISTER, &request);
 }
@@ -38,7 +38,7 @@ bool write_trap::protect(std::span<std::byte> pages) const noexcept {
     // Before Linux 6.4 only a page that is present can be protected. The shared page of zeros costs no memory.
     uffdio_zeropage filling{.range = range_of(pages), .mode = UFFDIO_ZEROPAGE_MODE_DONTWAKE, .zeropage = 0};
     uffdio_writeprotect protection{.range = range_of(pages), .mode = UFFDIO_WRITEPROTECT_MODE_WP};
-    return ioctl(descriptor_, UFFDIO_ZEROPAGE, &filling) == 0 &&
+    return descriptor_ >= 0 && ioctl(descriptor_, UFFDIO_ZEROPAGE, &filling) == 0 &&
            ioctl(descriptor_, UFFDIO_WRITEPROTECT, &protection) == 0;
 }
 

@@ -63,8 +63,7 @@ stack_guards::~stack_guards() {
 void stack_guards::prepare(std::span<std::byte> slab) noexcept {
     const errno_keeper keeper;
     const std::lock_guard guard(lock_);
-    if (!trap_ && settings_.use_write_trap && !has_permanent_guards_left()) trap_.emplace();
-    if (trap_) trap_->admit(slab);
+    if (settings_.use_write_trap && !has_permanent_guards_left()) trap_.admit(slab);
 }
 
 void stack_guards::install(stack& fresh) noexcept {
@@ -78,7 +77,7 @@ void stack_guards::install(stack& fresh) noexcept {
     if (has_permanent_guards_left() && protect(fresh, PROT_NONE)) {
         fresh.guarded_by = guard_kind::protection;
         ++permanent_count_;
-    } else if (trap_ && trap_->protect({fresh.guard(), guard_size})) {
+    } else if (trap_.protect({fresh.guard(), guard_size})) {
         fresh.guarded_by = guard_kind::write_trap;
     } else {
         fresh.guarded_by = guard_kind::movable;

@@ -13,7 +13,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "os/fast_random.hpp"
@@ -61,8 +60,8 @@ private:
     const settings settings_;
     futex_lock lock_;  ///< Guards the rest, and orders the mprotect calls on any one guard.
     std::size_t permanent_count_ = 0;
-    std::optional<write_trap> trap_;  ///< From when the permanent guards first run out.
-    stack** movable_ = nullptr;       ///< The stacks that have a movable guard just now.
+    write_trap trap_;
+    stack** movable_ = nullptr;  ///< The stacks that have a movable guard just now.
     std::size_t movable_count_ = 0;
     std::size_t movable_capacity_ = 0;
     fast_random random_{1};
