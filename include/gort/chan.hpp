@@ -157,9 +157,9 @@ public:
     }
 
     /// Sends if that needs no wait. An rvalue is moved from only then. Throws `closed_channel`.
-    bool try_send(element&& value) const { return channel_try_send(sender(), std::addressof(value)); }
+    bool try_send(element&& value) const { return channel_try(sender(), std::addressof(value), direction::send); }
     bool try_send(const element& value) const {
-        return send_copy(value, [this](void* copy) { return channel_try_send(sender(), copy); });
+        return send_copy(value, [this](void* copy) { return channel_try(sender(), copy, direction::send); });
     }
     bool try_send() const
         requires is_signal

@@ -92,12 +92,14 @@ inline bool has_roomy_buffer(const channel_core* channel) noexcept {
     }
 }
 
-template <direction Way>
-[[gnu::always_inline]] inline wait_outcome try_transfer(channel_core* channel, void* value) {
-    if (channel == nullptr) return wait_outcome::pending;
-    section inside;
-    if ((look_at(inside, *channel) & channel_state::ready_for(Way)) == 0) return wait_outcome::pending;
-    return locked_channel(inside, *channel).attempt(Way, value);
+[[gnu::always_inline]] inline bool try_transfer(channel_core* channel, void* value, direction way,
+                                                section::entry entry) {
+    wait_outcome outcome = wait_outcome::pending;
+    if (section inside(entry); channel != nullptr && (look_at(inside, *channel) & channel_state::ready_for(way)) != 0) {
+        outcome = locked_channel(inside, *channel).attempt(way, value);
+    }
+    if (outcome == wait_outcome::closed && way == direction::send) throw_send_on_closed_channel();
+    return outcome != wait_outcome::pending;
 }
 
 bool is_timed(const channel_core& channel) noexcept {
@@ -198,9 +200,12 @@ taken_word channel_take_word(channel_core& channel) noexcept {
     if (outcome == wait_outcome::closed && way == direction::send) throw_send_on_closed_channel();
 }
 
-wait_outcome channel_try(channel_core* channel, void* value, direction way) {
-    return way == direction::send ? try_transfer<direction::send>(channel, value)
-                                  : try_transfer<direction::receive>(channel, value);
+bool channel_try(channel_core* channel, void* value, direction way) {
+    return try_transfer(channel, value, way, section::entry::stays);
+}
+
+bool channel_try_in_select(channel_core* channel, void* value, direction way) {
+    return try_transfer(channel, value, way, section::entry::may_switch);
 }
 
 bool close_if_open(channel_core& channel) noexcept {

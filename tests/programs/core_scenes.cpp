@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
@@ -112,6 +113,23 @@ void overflow_by_one_frame_past_the_budget() {
 void touch_past_the_end_of_a_file() {
     void* page = mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, memfd_create("empty", 0), 0);
     gort::run([page] { *static_cast<volatile char*>(page) = 1; });
+}
+
+/// Where nothing can stop their threads, goroutines that poll have to give way by themselves.
+void poll_beside_a_sleeper() {
+    const gort::chan<int> stop;
+    std::atomic<bool> has_slept = false;
+    gort::wait_group all;
+    all.go([&] {
+        while (gort::select(gort::on_recv(stop), gort::otherwise()) != 0) {
+        }
+    });
+    all.go([&] {
+        for (const gort::recv_chan<int> nil; !has_slept;) gort::select(gort::otherwise(), gort::on_recv(nil));
+    });
+    gort::run([] { gort::sleep_for(20ms); });
+    has_slept = true;
+    stop.close();
 }
 
 void stray_pointer_into_the_guard() {
@@ -241,6 +259,7 @@ int main(int count, char** arguments) {
         {"idle", idle},
         {"throw", [] { gort::wait_group().go({.name = "thrower"}, [] { throw std::range_error("100% wrong"); }); }},
         {"throw_a_number", [] { gort::wait_group().go([] { throw 7; }); }},
+        {"poll_beside_a_sleeper", poll_beside_a_sleeper},
         {"print_run_order", print_run_order},
         {"print_max_procs", [] { std::printf("%d", gort::run(gort::max_procs)); }},
         {"confine_to_one_cpu", confine_to_one_cpu},

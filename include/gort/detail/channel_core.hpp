@@ -141,14 +141,10 @@ enum class direction : std::uint8_t { receive, send };
 /// channel_send or channel_receive, without their try at the shortest way through a buffer.
 void channel_transfer(channel_core* channel, void* value, direction way);
 
-/// Either of them, if it needs no wait: `completed`, `closed` or `pending`.
-wait_outcome channel_try(channel_core* channel, void* value, direction way);
-
-inline bool channel_try_send(channel_core* channel, void* value) {
-    const wait_outcome outcome = channel_try(channel, value, direction::send);
-    if (outcome == wait_outcome::closed) throw_send_on_closed_channel();
-    return outcome == wait_outcome::completed;
-}
+/// Either of them, or false if it would have to wait.
+bool channel_try(channel_core* channel, void* value, direction way);
+/// The same for a select, in which a goroutine that has used up its slice yields, and so may change thread.
+bool channel_try_in_select(channel_core* channel, void* value, direction way);
 
 // The way through a buffer alone, for an element that fits_in_word.
 struct taken_word {

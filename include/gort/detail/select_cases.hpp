@@ -77,6 +77,8 @@ struct no_handler {
 template <class Handle>
 class case_channel : public select_case {
 public:
+    static constexpr bool has_channel = true;
+
     explicit case_channel(channel_core* channel) noexcept : channel_(channel) {
         if constexpr (!std::is_lvalue_reference_v<Handle>) owner_ = shared_core<>::share(channel);
     }
@@ -204,6 +206,9 @@ inline constexpr bool is_default_case = false;
 template <class Handler>
 inline constexpr bool is_default_case<fallback_case<Handler, true>> = true;
 
+template <class Case>
+concept is_channel_case = requires { Case::has_channel; };
+
 /// The slots of a select whose cases are known at compile time.
 template <class... Cases>
 struct fixed_select {
@@ -217,15 +222,11 @@ struct fixed_select {
 
     /// Returns the index of the case that has gone ahead.
     std::size_t choose() {
-        if constexpr (sizeof...(Cases) == 2 && (is_default_case<Cases> || ...)) {
+        if constexpr (sizeof...(Cases) == 2 && (is_default_case<Cases> || ...) && (is_channel_case<Cases> || ...)) {
             // With one channel and no wait, there is nothing to choose among.
             constexpr std::size_t only = std::array{is_default_case<Cases>...}[0] ? 1 : 0;
             const select_slot& slot = slots[only];
-            if (slot.channel == nullptr) return fallback.index;
-            const bool went_ahead = slot.way == direction::send
-                                        ? channel_try_send(slot.channel, slot.value)
-                                        : channel_try(slot.channel, slot.value, slot.way) != wait_outcome::pending;
-            return went_ahead ? only : fallback.index;
+            return channel_try_in_select(slot.channel, slot.value, slot.way) ? only : fallback.index;
         } else {
             select_operation operation(slots, fallback);
             return operation.chosen(operation.run());
