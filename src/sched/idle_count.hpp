@@ -1,7 +1,8 @@
 // idle_count.hpp: how many Ps are idle and how many search for work, which decides when to wake a thread.
 //
 // New work wakes a searcher only if there is none yet. So a producer writes its queue, fences, and reads these counts;
-// and a P that stops searching or goes idle writes the counts, fences, and takes a last look at every queue.
+// and a P that stops searching or goes idle writes the counts, fences, and takes a last look at the queues: at all
+// of them, or at all but its own if it is about to run what is there.
 //
 // Invariant: either the producer sees that a wake-up is wanted, or somebody's last look sees the work.
 #pragma once

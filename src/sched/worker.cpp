@@ -62,10 +62,11 @@ private:
                 bequeath_goroutines(own);
             } else if (goroutine* found = own.pick(inside_.mode())) {
                 own.load.set(true, now);
-                share_remaining_work(own);
+                share_remaining_work(own, now);
                 return found;
             }
             own.load.set(false, now);
+            busy_since_ = now;
             if (staff_.stopped_count() > 0) {
                 if (!poll_without_waiting(inside_, now)) return nullptr;
             } else if (!search_for_work(inside_, now)) {
@@ -76,20 +77,21 @@ private:
     }
 
     /// A short batch of fine work, as timers give, is over before another thread could wake. If it turns out longer,
-    /// the next housekeeping or the monitor gets help.
-    static bool is_worth_sharing(const processor& own) noexcept {
+    /// a later housekeeping or the monitor gets help.
+    bool is_worth_sharing(const processor& own, nanoseconds now) const noexcept {
         constexpr nanoseconds worth_a_wake_up = 300 * microsecond;
+        constexpr nanoseconds longest_batch = millisecond;
         const std::uint32_t queued = own.queued();
-        return queued != 0 &&
-               (!own.is_fine_grained() || queued * own.grain.load(std::memory_order_relaxed) > worth_a_wake_up);
+        return queued != 0 && (!own.is_fine_grained() || now - busy_since_ > longest_batch ||
+                               queued * own.grain.load(std::memory_order_relaxed) > worth_a_wake_up);
     }
 
-    void share_remaining_work(processor& own) noexcept {
+    void share_remaining_work(processor& own, nanoseconds now) noexcept {
         if (std::exchange(own.is_searching, false)) {
             staff_.counts.end_search();
             // Producers have woken nobody while this P searched.
-            home_.take_last_look(is_worth_sharing(own) ? nullptr : &own);
-        } else if (is_worth_sharing(own)) {
+            home_.take_last_look(is_worth_sharing(own, now) ? nullptr : &own);
+        } else if (is_worth_sharing(own, now)) {
             home_.announce_work(inside_.mode());
         }
         if (own.grain.load(std::memory_order_relaxed) < grain_worth_a_thread) return;
@@ -170,6 +172,7 @@ private:
 
     void wake_up(nanoseconds now, bool was_watching) noexcept {
         inside_.refresh();
+        busy_since_ = now;
         if (inside_.held() != nullptr) restart_housekeeping(inside_, now);
         // Spinning would not have brought a timer forward; and for I/O it would take CPU from whoever is to answer.
         if (was_watching && inside_.held() != nullptr && !inside_.held()->is_searching) {
@@ -230,6 +233,7 @@ private:
     thread_record& thread_;
     section inside_;
     nanoseconds idle_since_ = 0;
+    nanoseconds busy_since_ = 0;  ///< When it last woke, or found its queues empty.
 };
 
 }  // namespace

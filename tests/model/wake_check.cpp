@@ -1,4 +1,4 @@
-// wake_check.cpp: work is never left in a queue while a P is idle and nobody searches.
+// wake_check.cpp: work is never left in a queue while a P is idle and nobody searches, but for a thief's own.
 //
 // The queues, the counts and the lock are the shipped ones. The steps between them follow scheduler.cpp and worker.cpp.
 // A searcher that is woken stays counted and does not run: what it would do is what the first one does here.

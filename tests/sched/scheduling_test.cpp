@@ -1,5 +1,6 @@
 // scheduling_test.cpp: parallelism, fairness and wake-ups. Most of these fail by never ending.
 #include <gtest/gtest.h>
+#include <unistd.h>
 #include <gort/gort.hpp>
 
 #include <atomic>
@@ -8,6 +9,7 @@
 
 #include "sched/scheduler.hpp"
 #include "support/callers.hpp"
+#include "support/program.hpp"
 #include "support/random.hpp"
 #include "support/scale.hpp"
 
@@ -239,6 +241,37 @@ TEST(scheduling, an_idle_p_takes_the_peer_of_a_goroutine_that_computes) {
         ball.close();
         peer.get();
     });
+}
+
+TEST(scheduling, fine_work_that_timers_woke_reaches_a_second_p_if_it_lasts) {
+    const scoped_procs restored(1);  // At first, so that all the timers lie on one P, which expects fine work.
+    constexpr int count = 20;
+    std::atomic<pid_t> first_thread = 0;
+    std::atomic<bool> has_spread = false;
+    const gort::time_point start = gort::now() + 50ms;
+    gort::latch warmed_up(count);
+    gort::wait_group group;
+    for (int index = 0; index < count; ++index) {
+        group.go([&] {
+            for (int turn = 0; turn < 100; ++turn) gort::yield();
+            warmed_up.count_down();
+            for (gort::sleep_until(start); !has_spread; gort::yield()) {
+                pid_t first = 0;
+                if (!first_thread.compare_exchange_strong(first, gettid()) && first != gettid()) has_spread = true;
+            }
+        });
+    }
+    warmed_up.wait();
+    gort::set_max_procs(2);
+    group.wait();
+    EXPECT_TRUE(has_spread);
+}
+
+TEST(scheduling, a_loop_on_a_select_with_a_default_gives_way_without_preemption) {
+    const auto result = gort::test::run_program(
+        "core_scenes",
+        {.arguments = {"poll_beside_a_sleeper"}, .environment = {"GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1"}});
+    EXPECT_EQ(result.exit_code, 0) << result;
 }
 
 TEST(scheduling, a_timer_on_a_busy_p_is_run_by_another) {

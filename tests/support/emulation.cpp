@@ -22,6 +22,8 @@ constexpr std::array excuses{
     excuse{"task.a_leak_report_shows_the_chain", "qemu refuses process_vm_readv"},
     excuse{"task.a_dump_of_a_running_task", "qemu refuses process_vm_readv"},
     excuse{"block_profile.times_the_waits_of_coroutines", "qemu refuses process_vm_readv"},
+    excuse{"deadlock.is_reported", "qemu has a thread of its own, which might wake a goroutine for all gort knows"},
+    excuse{"schedtrace.prints_lines_in_the_layout", "it ends in a deadlock"},
     excuse{"stacks.having_no_room", "qemu ignores RLIMIT_AS"},
     excuse{"stress.the_same_with_another_allocator", "the allocators are installed for the host's CPU"},
     excuse{"standard_locks.a_robust_mutex_learns", "qemu refuses set_robust_list"},
