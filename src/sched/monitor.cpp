@@ -99,7 +99,12 @@ private:
         const bool has_moved = ticks != seen.ticks || holder != seen.holder;
         if (has_moved) seen = {.ticks = ticks, .holder = holder, .since = now_};
         saw_activity_ = saw_activity_ || has_moved || holder != nullptr;
-        if (holder == nullptr || holder->role.load(std::memory_order_relaxed) != thread_role::running) return;
+        if (holder == nullptr) return;
+        const thread_role role = holder->role.load(std::memory_order_relaxed);
+        // Between goroutines a worker calls into a sanitizer, whose locks a stopped thread may hold.
+        const bool is_stuck = role == thread_role::scheduling && now_ - seen.since >= longest_period;
+        if (is_stuck && staff_.stopped_count() > 0 && is_blocked(*holder, seen)) staff_.release_stopped();
+        if (role != thread_role::running) return;
 
         // Its goroutines have become slower than its housekeeping expects; or one never switches, and so would never
         // find out that it can go solo.
