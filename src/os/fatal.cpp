@@ -1,5 +1,6 @@
 #include "os/fatal.hpp"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -72,7 +73,12 @@ void write_error(std::string_view text) noexcept {
     const errno_keeper keeper;
     while (!text.empty()) {
         const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
-        if (written < 0 && errno != EINTR) return;
+        // A terminal that has been made non-blocking for reading is so for writing too.
+        if (pollfd room{STDERR_FILENO, POLLOUT, 0}; written < 0 && errno == EAGAIN) {
+            poll(&room, 1, -1);
+        } else if (written < 0 && errno != EINTR) {
+            return;
+        }
         if (written > 0) text.remove_prefix(static_cast<std::size_t>(written));
     }
 }

@@ -3,31 +3,40 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
-#include <fstream>
-#include <sstream>
 
 namespace gort::detail {
 
-std::string_view read_short_file(const char* path, std::span<char> buffer) noexcept {
+namespace {
+
+/// Calls `receive` for each piece of the file. False unless it got to the end.
+template <class Receive>
+bool read_pieces(const char* path, Receive receive) {
     const int descriptor = ::open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return {};
-    std::size_t size = 0;
-    bool at_end = false;
-    while (!at_end && size < buffer.size()) {
-        const ssize_t count = ::read(descriptor, buffer.data() + size, buffer.size() - size);
-        if (count < 0 && errno != EINTR) break;
-        if (count > 0) size += static_cast<std::size_t>(count);
-        at_end = count == 0;
+    if (descriptor < 0) return false;
+    std::array<char, 1024> piece;
+    ssize_t count = 0;
+    while ((count = TEMP_FAILURE_RETRY(::read(descriptor, piece.data(), piece.size()))) > 0) {
+        receive(std::string_view(piece.data(), static_cast<std::size_t>(count)));
     }
     ::close(descriptor);
-    return {buffer.data(), at_end ? size : 0};
+    return count == 0;
+}
+
+}  // namespace
+
+std::string_view read_short_file(const char* path, std::span<char> buffer) noexcept {
+    std::size_t size = 0;
+    const bool is_whole = read_pieces(
+        path, [&](std::string_view piece) { size += piece.copy(buffer.data() + size, buffer.size() - size); });
+    return {buffer.data(), is_whole && size < buffer.size() ? size : 0};
 }
 
 std::string read_whole_file(const std::string& path) {
-    std::ostringstream text;
-    text << std::ifstream(path, std::ios::binary).rdbuf();
-    return std::move(text).str();
+    std::string text;
+    read_pieces(path.c_str(), [&](std::string_view piece) { text += piece; });
+    return text;
 }
 
 }  // namespace gort::detail

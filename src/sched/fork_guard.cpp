@@ -50,7 +50,7 @@ void report_use_after_fork() noexcept {
     set_fatal_reporter(nullptr);  // It would describe the parent's goroutines, and might wait for their locks.
     fatal(
         "gort was used in the child of a fork, but its runtime was started before the fork and stayed with the "
-        "parent; call exec in the child, or fork before the first goroutine or timer");
+        "parent; call exec in the child, or fork before the first goroutine, timer or signal_set");
 }
 
 }  // namespace gort::detail
