@@ -174,7 +174,7 @@ private:
             std::optional<section> inside;
             if (options_.need == urgency::ordinary) {
                 inside.emplace();
-                if (!try_acquire(record.extras_lock, sharing::shared)) acquire_contended(record.extras_lock);
+                acquire(record.extras_lock, sharing::shared);
             } else if (!try_acquire(record.extras_lock, sharing::shared)) {
                 return {};
             }

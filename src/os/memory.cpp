@@ -39,10 +39,11 @@ std::byte* map(std::size_t size, const char* purpose, std::size_t alignment) noe
     return start + before;
 }
 
-std::byte* remap(void* start, std::size_t old_size, std::size_t new_size, const char* purpose) noexcept {
+void* remap(void* start, std::size_t old_size, std::size_t new_size, const char* purpose) noexcept {
+    if (start == nullptr) return map(new_size, purpose);
     void* moved = mremap(start, old_size, new_size, MREMAP_MAYMOVE);
     if (moved == MAP_FAILED) fail_to_map(new_size, purpose);
-    return static_cast<std::byte*>(moved);
+    return moved;
 }
 
 void unmap(void* start, std::size_t size) noexcept {

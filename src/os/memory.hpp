@@ -25,8 +25,15 @@ std::byte* try_map(std::size_t size) noexcept;
 /// The same, with a fatal error that names `purpose` on failure. `alignment` is 0 or a power of two above a page.
 std::byte* map(std::size_t size, const char* purpose, std::size_t alignment = 0) noexcept;
 
-/// Grows or shrinks a mapping, which may move. Fatal on failure.
-std::byte* remap(void* start, std::size_t old_size, std::size_t new_size, const char* purpose) noexcept;
+/// Grows or shrinks a mapping, which may move, or makes one if `start` is null. Fatal on failure.
+void* remap(void* start, std::size_t old_size, std::size_t new_size, const char* purpose) noexcept;
+
+/// The same for an array of plain data.
+template <class Item>
+void remap_array(Item*& items, std::size_t old_count, std::size_t count, const char* purpose) noexcept {
+    constexpr std::size_t size = sizeof(Item);  // NOLINT(bugprone-sizeof-expression): an item may be a pointer.
+    items = static_cast<Item*>(remap(static_cast<void*>(items), old_count * size, count * size, purpose));
+}
 
 void unmap(void* start, std::size_t size) noexcept;
 

@@ -30,14 +30,18 @@ inline std::uint32_t read_unlocked(const lock_word& word) noexcept {
 /// It adds the wait to the thread's `contended_for`.
 void acquire_contended(lock_word& word) noexcept;
 
+[[gnu::always_inline]] inline void acquire(lock_word& word, sharing mode) noexcept {
+    if (!try_acquire(word, mode)) [[unlikely]]
+        acquire_contended(word);
+}
+
 /// Holds a lock_word for a scope. The state in its other bits may be changed meanwhile, and is published at the end.
 class runtime_lock {
 public:
     struct already_acquired {};
 
     [[gnu::always_inline]] runtime_lock(lock_word& word, sharing mode) noexcept : word_(word) {
-        if (!try_acquire(word, mode)) [[unlikely]]
-            acquire_contended(word);
+        acquire(word, mode);
         state = word.bits.load(std::memory_order_relaxed) & ~lock_word::locked;
     }
     runtime_lock(lock_word& word, already_acquired /*tag*/) noexcept : runtime_lock(word, sharing::solo) {}

@@ -17,13 +17,6 @@ constexpr std::uint32_t smallest_capacity = 4096;  // Pages that are not touched
 constexpr int batch_size = 512;                    // So that others get at the lock, and the woken get to run.
 constexpr std::uint32_t shrink_factor = 8;
 
-template <class Item>
-void resize_array(Item*& items, std::size_t old_count, std::size_t count) noexcept {
-    const std::size_t bytes = count * sizeof(Item);
-    items = reinterpret_cast<Item*>(old_count == 0 ? map(bytes, "timers")
-                                                   : remap(items, old_count * sizeof(Item), bytes, "timers"));
-}
-
 }  // namespace
 
 timer_queue::~timer_queue() {
@@ -182,8 +175,8 @@ inline std::uint32_t timer_queue::earliest_child(std::uint32_t first) const noex
 
 void timer_queue::grow() noexcept {
     const std::uint32_t capacity = std::max(2 * capacity_, smallest_capacity);
-    resize_array(heap_, capacity_, capacity);
-    resize_array(seats_, capacity_, capacity);
+    remap_array(heap_, capacity_, capacity, "timers");
+    remap_array(seats_, capacity_, capacity, "timers");
     capacity_ = capacity;
 }
 
@@ -191,14 +184,14 @@ void timer_queue::grow() noexcept {
 void timer_queue::shrink() noexcept {
     const std::uint32_t capacity = std::max(capacity_ / shrink_factor, smallest_capacity);
     seat* fewer = nullptr;
-    resize_array(fewer, 0, capacity);
+    remap_array(fewer, 0, capacity, "timers");
     for (seat_count_ = 0; seat_count_ < size(); ++seat_count_) {
         timer_node& timer = timer_at(seat_count_);
         fewer[seat_count_] = {&timer, seat_count_};
         timer.seat = heap_[seat_count_].seat = seat_count_;
     }
     unmap(std::exchange(seats_, fewer), capacity_ * sizeof(seat));
-    resize_array(heap_, capacity_, capacity);
+    remap_array(heap_, capacity_, capacity, "timers");
     capacity_ = capacity;
 }
 

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <mutex>
+#include <utility>
 
 #include "os/environment.hpp"
 #include "os/errno_keeper.hpp"
@@ -104,12 +105,8 @@ bool stack_guards::activate(stack& about_to_run) noexcept {
         if (!evict_one()) return false;
     }
     if (movable_count_ == movable_capacity_) {
-        const std::size_t old_size = movable_capacity_ * sizeof(void*);
-        const std::size_t new_size = std::max(2 * old_size, page_size());
-        constexpr const char* purpose = "the list of stack guards";
-        movable_ = reinterpret_cast<stack**>(
-            old_size == 0 ? map(new_size, purpose) : remap(static_cast<void*>(movable_), old_size, new_size, purpose));
-        movable_capacity_ = new_size / sizeof(void*);
+        const std::size_t capacity = std::max(2 * movable_capacity_, page_size() / sizeof(void*));
+        remap_array(movable_, std::exchange(movable_capacity_, capacity), capacity, "the list of stack guards");
     }
     about_to_run.guard_index = static_cast<std::uint32_t>(movable_count_);
     movable_[movable_count_++] = &about_to_run;

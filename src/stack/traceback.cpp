@@ -113,13 +113,11 @@ public:
     void fill(stack_trace& trace, std::size_t limit) noexcept {
         constexpr std::size_t kept = stack_trace::kept_at_each_end;
         std::size_t count = 0;
-        outcome last = outcome::moved;
-        for (; last == outcome::moved && count < limit; last = step<true>(), ++count) {
+        for (outcome last = outcome::moved; last == outcome::moved && count < limit; last = step<true>(), ++count) {
             trace.storage[count < kept ? count : kept + count % kept] = inner_address();
         }
         trace.size = std::min(count, 2 * kept);
         trace.elided = count - trace.size;
-        trace.is_complete = last == outcome::bottom;
         const std::span outer = std::span(trace.storage).last(kept);
         if (trace.elided != 0) std::ranges::rotate(outer, outer.begin() + static_cast<std::ptrdiff_t>(count % kept));
     }

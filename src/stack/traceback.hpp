@@ -27,8 +27,7 @@ struct stack_trace {
     std::span<const std::uintptr_t> addresses() const noexcept { return {storage.data(), size}; }
 
     std::size_t size = 0;
-    std::size_t elided = 0;    ///< How many are missing after the first `kept_at_each_end`.
-    bool is_complete = false;  ///< It ends at the bottom of its goroutine or thread.
+    std::size_t elided = 0;  ///< How many are missing after the first `kept_at_each_end`.
     std::array<std::uintptr_t, 2 * kept_at_each_end> storage;
 };
 

@@ -11,10 +11,6 @@ namespace gort::detail {
 namespace {
 
 // A walk holds as many tree locks as the tree is deep, so it cannot keep them in scopes.
-void acquire(lock_word& word, sharing mode) noexcept {
-    if (!try_acquire(word, mode)) acquire_contended(word);
-}
-
 void unlock_as(lock_word& word, std::uint32_t state) noexcept {
     word.bits.store(state, std::memory_order_release);
 }
