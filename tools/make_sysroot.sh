@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Unpacks Debian's packages for another CPU, and what they depend on, into a folder. It needs no root, and keeps apt's
+# Unpacks Debian's packages for any CPU, and what they depend on, into a folder. It needs no root, and keeps apt's
 # state in a temporary folder, so the machine's own architectures and packages stay as they are.
 #
 # Usage: make_sysroot.sh FOLDER DEBIAN_ARCHITECTURE SUITE PACKAGE...

@@ -41,6 +41,7 @@ TEST(report, an_uncaught_exception_shows_where_it_was_thrown) {
 TEST(report, an_overflow_shows_both_ends_of_the_stack) {
     EXPECT_THAT(run("overflow").err,
                 ContainsRegex("stack overflow.*recurse.*[0-9]+ frames elided.*recurse.*created by"));
+    if (!gort::test::has_stack_probes) return;
     EXPECT_THAT(run("huge_frame").err, ContainsRegex("stack overflow.*use_huge_frame.*created by"));
 }
 

@@ -47,6 +47,7 @@ class Demo(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertEqual(demo_totals(result), wc_totals(root))
 
+    @unittest.skipIf(len(DEMO) > 1, "an emulator shows it those of the other CPU")
     def test_agrees_on_the_standard_headers(self):
         self.assert_agrees("/usr/include/c++")
 

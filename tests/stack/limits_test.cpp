@@ -45,6 +45,7 @@ TEST(overflow, is_a_fatal_error_that_names_the_goroutine) {
 }
 
 TEST(overflow, is_caught_in_a_frame_larger_than_the_guard) {
+    if (!gort::test::has_stack_probes) GTEST_SKIP() << "the compiler has no -fstack-clash-protection";
     expect_overflow_with_each_guard("overflow_by_one_frame");
 }
 
@@ -52,7 +53,7 @@ TEST(overflow, is_caught_past_the_budget_of_mprotect_guards) {
     if (under_sanitizer) GTEST_SKIP() << "too many stacks for a sanitizer";
     for (const guards allowed : {guards::without_regions, guards::mprotect_only}) {
         expect_overflow(play("overflow_past_the_budget", allowed));
-        expect_overflow(play("overflow_by_one_frame_past_the_budget", allowed));
+        if (gort::test::has_stack_probes) expect_overflow(play("overflow_by_one_frame_past_the_budget", allowed));
     }
 }
 

@@ -24,6 +24,9 @@ constexpr std::array excuses{
     excuse{"block_profile.times_the_waits_of_coroutines", "qemu refuses process_vm_readv"},
     excuse{"deadlock.is_reported", "qemu has a thread of its own, which might wake a goroutine for all gort knows"},
     excuse{"schedtrace.prints_lines_in_the_layout", "it ends in a deadlock"},
+#if defined(__riscv)
+    excuse{"cpu_profile.blames_preempted_code", "qemu 7 ignores a handler's sa_mask for this CPU"},
+#endif
     excuse{"stacks.having_no_room", "qemu ignores RLIMIT_AS"},
     excuse{"stress.the_same_with_another_allocator", "the allocators are installed for the host's CPU"},
     excuse{"standard_locks.a_robust_mutex_learns", "qemu refuses set_robust_list"},

@@ -1,4 +1,4 @@
-// scale.hpp: says which sanitizer a test runs under, and shrinks counts to suit it.
+// scale.hpp: says which sanitizer or emulator a test runs under, and shrinks counts to suit it.
 #pragma once
 
 #include <algorithm>
@@ -31,6 +31,13 @@ inline constexpr bool under_sanitizer = under_asan || under_tsan;
 inline constexpr bool under_emulator = true;
 #else
 inline constexpr bool under_emulator = false;
+#endif
+
+/// Whether a frame larger than a stack's guard is sure to touch it.
+#if defined(__riscv) && defined(__clang__) && __clang_major__ < 20
+inline constexpr bool has_stack_probes = false;
+#else
+inline constexpr bool has_stack_probes = true;
 #endif
 
 /// `count` itself in a plain build, a tenth under ASan or an emulator and a fiftieth under TSan; at least 1.
