@@ -1,5 +1,8 @@
 // system_calls.cpp: one try of a read, a write, an accept or a look at readiness, and the two loops that need them
 // inline.
+//
+// Rejected: flattening those loops. With link-time optimisation that takes in the whole scheduler, which GCC 12 does
+// not finish compiling.
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -184,13 +187,12 @@ io_operation::progress readiness_operation::try_call(int number, readiness known
 
 namespace gort {
 
-[[gnu::flatten]] std::size_t fd::read_some(detail::io_call call, mutable_buffer buffer) const {
+std::size_t fd::read_some(detail::io_call call, mutable_buffer buffer) const {
     detail::read_operation operation(detail::io_access::ref(*this), call.ctx, buffer);
     return detail::io_access::perform(*this, "read", operation, call.error);
 }
 
-[[gnu::flatten]] std::size_t fd::write_all(detail::io_call call, const_buffer first,
-                                           std::span<const const_buffer> rest) const {
+std::size_t fd::write_all(detail::io_call call, const_buffer first, std::span<const const_buffer> rest) const {
     detail::write_operation operation(detail::io_access::ref(*this), call.ctx, first, rest);
     return detail::io_access::perform(*this, "write", operation, call.error);
 }
