@@ -1,9 +1,10 @@
 // debug_pprof.cpp: /debug/pprof/, with the URLs and parameters of Go's net/http/pprof.
 //
 // Invariant: a recording ends as soon as its client has gone or the server closes.
-#include <charconv>
 #include <chrono>
+#include <locale>
 #include <ostream>
+#include <sstream>
 #include <system_error>
 
 #include <gort/debug.hpp>
@@ -76,9 +77,10 @@ std::optional<seconds> seconds_in(const http::request& request) {
     const std::string text = parameter(request, "seconds");
     if (text.empty()) return std::nullopt;
     double number = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    std::istringstream input(text);  // libc++ 19 has no from_chars for a double.
+    input.imbue(std::locale::classic());
     constexpr double day = 24 * 60 * 60;
-    if (error == std::errc{} && end == text.data() + text.size() && number > 0 && number <= day) return seconds(number);
+    if (input >> number && input.eof() && number > 0 && number <= day) return seconds(number);
     throw refusal(http_syntax::bad_request, "seconds has to be above 0 and at most 86400, not " + to_json(text));
 }
 
