@@ -54,6 +54,8 @@ target_include_directories(gort_internals INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(gort_internals SYSTEM INTERFACE
     ${PROJECT_BINARY_DIR}/libbacktrace ${GORT_PROTOZERO_INCLUDE_DIR})
 target_link_libraries(gort_internals INTERFACE Boost::headers ${gort_archives})
+# Valgrind 3.19 gives up on a program that holds any of Clang's DWARF 5.
+target_compile_options(gort_internals INTERFACE $<$<CXX_COMPILER_ID:Clang>:-fdebug-default-version=4>)
 
 option(GORT_UNITY "Compile each folder of src/ as one file, which takes a quarter of the time" ON)
 
