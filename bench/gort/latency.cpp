@@ -1,5 +1,6 @@
 // latency.cpp: light work while every P is kept busy by heavy work, and what that costs the heavy work.
 #include <cmath>
+#include <thread>
 
 #include "support.hpp"
 
@@ -128,26 +129,33 @@ void round_trip_beside_tasks() {
     });
 }
 
-/// How far the CPU that two classes of loops get is from what their weights promise.
+/// What a loop does between its steps. suites/latency.py gives these as numbers.
+enum class habit { nothing, yields, sleeps, blocks };
+
+void indulge(habit chosen) {
+    if (chosen == habit::sleeps) gort::sleep_for(100us);
+    if (chosen == habit::blocks) std::this_thread::sleep_for(100us);
+    if (chosen == habit::blocks || chosen == habit::yields) gort::yield();
+}
+
+/// How far the work that two classes of loops get done is from what their weights promise.
 void class_shares() {
     const std::array classes{gort::work_class({.weight = static_cast<int>(parameter("weight"))}),
                              gort::work_class::default_class()};
-    const std::array counts{parameter("goroutines"), 2 * procs()};
-    const number steps_between_yields = parameter("steps");
+    const std::array counts{parameter("goroutines"), parameter("default_goroutines") * procs()};
+    const std::array habits{static_cast<habit>(parameter("habit")), static_cast<habit>(parameter("default_habit"))};
+    const number steps = parameter("steps");
     std::array<std::atomic<number>, 2> done{};
     std::atomic<bool> stops = false;
     gort::wait_group loops;
     for (std::size_t side = 0; side < 2; ++side) {
         for (number index = 0; index < counts[side]; ++index) {
             loops.go({.runs_in = classes[side]}, [&, side] {
-                while (!stops && spin(steps_between_yields != 0 ? steps_between_yields : 10'000) != 0) {
-                    ++done[side];
-                    if (steps_between_yields != 0) gort::yield();
-                }
+                for (; !stops && spin(steps) != 0; indulge(habits[side])) ++done[side];
             });
         }
     }
-    gort::sleep_for(100ms);
+    gort::sleep_for(std::chrono::milliseconds(parameter("settling_ms")));
     const std::array<number, 2> before{done[0], done[1]};
     gort::sleep_for(1s);
     const double ratio = static_cast<double>(done[0] - before[0]) / static_cast<double>(done[1] - before[1]);

@@ -22,10 +22,21 @@ def beside(name, case, least_us, most_us, bound_us, pool=0, bounded="p95"):
     )
 
 
-def shares(name, what, **parameters):
-    rows = (Row("error_percent", "%", (Target(at_most=10),), compared=False),)
-    return Workload(name, f"error in the shares of two classes of {what}", parameters, rows, (), case="class_shares",
-                    repeats=3)
+NOTHING, YIELDS, SLEEPS, BLOCKS = range(4)
+
+
+def shares(name, what, weight, goroutines, habits, step_us, default_goroutines=2, settling_ms=100):
+    """A class beside the default one, which has `default_goroutines` for each P."""
+    return Workload(
+        name,
+        f"error in the shares of two classes of {what}",
+        dict(weight=weight, goroutines=goroutines, default_goroutines=default_goroutines, habit=habits[0],
+             default_habit=habits[1], steps=step_us * STEPS_FOR_EACH_MICROSECOND, settling_ms=settling_ms),
+        (Row("error_percent", "%", (Target(at_most=10),), compared=False),),
+        (),
+        case="class_shares",
+        repeats=3,
+    )
 
 
 WORKLOADS = [
@@ -34,6 +45,9 @@ WORKLOADS = [
     beside("helpers_beside_mixed", "helpers_beside_tasks", 30, 14_000, 1000),
     beside("round_trip_beside_mixed", "round_trip_beside_tasks", 30, 14_000, 1000),
     beside("round_trip_beside_pool", "round_trip_beside_tasks", 1400, 1400, 1000, pool=1, bounded="p99"),
-    shares("shares_of_loops", "loops without calls", weight=10, goroutines=20, steps=0),
-    shares("shares_of_yielders", "loops that yield", weight=300, goroutines=3, steps=2000),
+    shares("shares_of_loops", "loops without calls", 10, 20, (NOTHING, NOTHING), 15),
+    shares("shares_of_yielders", "loops that yield", 300, 3, (YIELDS, YIELDS), 3),
+    shares("shares_beside_yielders", "loops, without calls and that yield", 10, 4, (NOTHING, YIELDS), 15),
+    shares("shares_beside_sleepers", "loops, without calls and that sleep", 20, 4, (NOTHING, SLEEPS), 40, 25),
+    shares("shares_of_blockers", "loops that block in the kernel", 30, 50, (BLOCKS, BLOCKS), 100, 25, 1000),
 ]

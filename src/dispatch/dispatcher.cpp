@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "dispatch/class_charges.hpp"
 #include "dispatch/class_choice.hpp"
 #include "os/memory.hpp"
 
@@ -89,17 +90,19 @@ void dispatcher::request_watch(const watch_survey& survey) noexcept {
 }
 
 void dispatcher::release_processor(thread_record& worker, bool leaves_global_work) noexcept {
-    transaction changes(*this);
+    const auto usage = read_usage_to_settle(worker);
+    transaction changes(*this, core_to_be_freed(worker));
     preempted_.remove(worker);
     if (worker.held == nullptr && worker.lease.held() != nullptr) return;  // Granted one while it was preempted.
     processor* own = worker.lease.surrender();
     if (own == nullptr) return join_idle(changes, worker);
+    if (usage) end_service(*own, *usage);
     if (own->is_urgent()) {
         retire_urgent(changes, *own);
     } else if (processors_.is_surplus(*own)) {
         if (own->has_work() || own->timers.size() != 0) return grant(changes, *own, worker);
         retire_surplus(changes, *own);
-    } else if (thread_record* preempted = choose_preempted(*own)) {
+    } else if (thread_record* preempted = choose_preempted(changes, *own)) {
         grant_for_goroutine(changes, *own, *preempted, monotonic_now());
     } else if (own->queued() != 0 || (own->served().has_ready_work() && !leaves_global_work)) {
         own->housekeeping.period.restart_for_queues(monotonic_now());
@@ -111,6 +114,7 @@ void dispatcher::release_processor(thread_record& worker, bool leaves_global_wor
 }
 
 dispatcher::sleep_kind dispatcher::plan_sleep(thread_record& worker, const watch_survey& survey) noexcept {
+    worker.kernel.note_core();
     if (watch_.covers(survey.earliest, survey.io)) return sleep_kind::plain;
     transaction changes(*this);
     bring_watch_forward(changes, survey);
@@ -204,6 +208,15 @@ int dispatcher::set_thread_limit(int limit) noexcept {
     return old;
 }
 
+/// For a thread that is about to sleep. Empty where the kernel has other idle cores, or too many to find a match for.
+std::optional<int> dispatcher::core_to_be_freed(thread_record& caller) const noexcept {
+    caller.kernel.note_core();
+    const int cores = runtime_.cpu_count.load(std::memory_order_relaxed);
+    if (cores > tuning::threads_tried_for_core || processors_.max_procs() - runtime_.counts.idle() < cores)
+        return std::nullopt;
+    return caller.kernel.last_core();
+}
+
 void dispatcher::set_status(processor& own, processor_status status) noexcept {
     own.assignment.status.store(status, std::memory_order_relaxed);
     const bool is_in_use = status == processor_status::busy || status == processor_status::awaiting_thread;
@@ -293,6 +306,7 @@ void dispatcher::retire_urgent(transaction& changes, processor& own) noexcept {
 void dispatcher::grant(transaction& changes, processor& granted, thread_record& thread) noexcept {
     threads_.remove_idle(thread);
     set_status(granted, processor_status::busy);
+    if (runtime_.classes.is_in_use()) begin_service(granted, thread);
     granted.assignment.holder.store(&thread, std::memory_order_release);
     thread.lease.grant(granted);
     preempted_.remove(thread);  // After the grant, since a stopped thread goes on as soon as it sees this.
@@ -302,7 +316,7 @@ void dispatcher::grant(transaction& changes, processor& granted, thread_record& 
 
 void dispatcher::start_worker(transaction& changes, processor& own) noexcept {
     own.activity.housekeeping_at.store(monotonic_now(), std::memory_order_relaxed);
-    if (threads_.can_employ()) return grant(changes, own, *threads_.idle_one(watch_.watcher()));
+    if (threads_.can_employ()) return grant(changes, own, *threads_.idle_one_for(changes.freed_core, watch_.watcher()));
     set_status(own, processor_status::awaiting_thread);
     awaiting_thread_.push_back(own);
     ++awaiting_thread_count_;

@@ -11,6 +11,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
 #include "dispatch/preempted_threads.hpp"
 #include "dispatch/watch_duty.hpp"
@@ -95,12 +96,15 @@ public:
     const worker_threads& threads() const noexcept { return threads_; }
     bool has_watcher() const noexcept { return watch_.watcher() != nullptr; }
     int preempted_count() const noexcept { return preempted_.count(); }
+    /// How often `release_preempted` has been called.
+    unsigned release_count() const noexcept { return release_count_.load(std::memory_order_relaxed); }
     int awaiting_thread_count() const noexcept { return awaiting_thread_count_.load(std::memory_order_relaxed); }
     int urgent_count() const noexcept { return urgent_count_.load(std::memory_order_relaxed); }
 
 private:
     class transaction;
 
+    std::optional<int> core_to_be_freed(thread_record& caller) const noexcept;
     void set_status(processor& own, processor_status status) noexcept;
     void make_idle(processor& own) noexcept;
     processor* take_idle(processor* preferred = nullptr) noexcept;
@@ -121,7 +125,7 @@ private:
     void bring_watch_forward(transaction& changes, const watch_survey& survey) noexcept;
 
     bool has_work_for(const processor& own, nanoseconds now) const noexcept;
-    thread_record* choose_preempted(processor& own) noexcept;
+    thread_record* choose_preempted(const transaction& changes, processor& own) noexcept;
     void pass_on(transaction& changes, processor& own, nanoseconds now, vacancy cause) noexcept;
     void count_vacancy(processor& own, thread_record& thread, vacancy cause) noexcept;
 
@@ -145,13 +149,17 @@ private:
     alignas(64) preempted_threads preempted_;
     std::atomic<int> awaiting_thread_count_{0};
     std::atomic<int> urgent_count_{0};
+    std::atomic<unsigned> release_count_{0};
     std::atomic<nanoseconds> next_long_start_{0};  ///< Mirrors the throttle.
 };
 
 /// Holds the lock, and puts off the wake-ups that the changes call for until it has been dropped.
 class dispatcher::transaction {
 public:
-    explicit transaction(dispatcher& owner) noexcept : owner_(owner) { owner.lock_.lock(); }
+    explicit transaction(dispatcher& owner, std::optional<int> core = std::nullopt) noexcept
+        : freed_core(core), owner_(owner) {
+        owner.lock_.lock();
+    }
     ~transaction();
     transaction(const transaction&) = delete;
     transaction& operator=(const transaction&) = delete;
@@ -160,7 +168,8 @@ public:
 
     bool rings_monitor = false;
     bool rings_caretaker = false;
-    bool owes_last_look = false;  ///< A P has gone out of use, and no worker is about to sleep for it.
+    bool owes_last_look = false;          ///< A P has gone out of use, and no worker is about to sleep for it.
+    const std::optional<int> freed_core;  ///< The caller's. The thread that gets its P had best wake there.
 
 private:
     void deliver() noexcept;

@@ -1,4 +1,5 @@
 // dispatcher_preemption.cpp: threads that lose their P in the middle of a goroutine, and who gets that P next.
+#include "dispatch/class_charges.hpp"
 #include "dispatch/class_choice.hpp"
 #include "dispatch/dispatcher.hpp"
 #include "runtime/inspection.hpp"
@@ -34,10 +35,12 @@ void dispatcher::stop_until_granted(thread_record& worker) noexcept {
     worker.role.store(thread_role::stopped, std::memory_order_relaxed);
     worker.run.owes_stop.store(false, std::memory_order_relaxed);
     {
-        const nanoseconds now = monotonic_now();
         scheduling_class& its_class = runtime_.classes.of(*worker.current);
-        transaction changes(*this);
+        const auto usage = read_usage_to_settle(worker);
+        const nanoseconds now = monotonic_now();
+        transaction changes(*this, core_to_be_freed(worker));
         if (processor* own = worker.lease.surrender()) {
+            if (usage) end_service(*own, *usage);
             count_vacancy(*own, worker, vacancy::preempted);
             pass_on(changes, *own, now, vacancy::preempted);
         }
@@ -54,8 +57,11 @@ void dispatcher::stop_until_granted(thread_record& worker) noexcept {
         worker.bell.wait();
     }
     if (was_in_section) static_cast<void>(worker.lease.enter());
-    worker.role.store(thread_role::running, std::memory_order_relaxed);
-    if (worker.lease.held() == nullptr) worker.kernel.set_alarm(tuning::grace_without_processor);
+    processor* granted = worker.lease.held();
+    if (granted != nullptr && runtime_.classes.is_in_use()) granted->service.note_arrival(read_own_usage());
+    // Release pairs with the acquire in `retake`, which cannot take the P until now.
+    worker.role.store(thread_role::running, std::memory_order_release);
+    if (granted == nullptr) worker.kernel.set_alarm(tuning::grace_without_processor);
 }
 
 bool dispatcher::retake(processor& wanted, thread_record& holder, retake_cause lesson, nanoseconds cpu_time) noexcept {
@@ -63,11 +69,12 @@ bool dispatcher::retake(processor& wanted, thread_record& holder, retake_cause l
     {
         transaction changes(*this);
         // Since the monitor looked, the thread may have begun a nap, or have slept and been granted this P again.
-        const auto runs_user_code = [&] { return holder.role.load(std::memory_order_relaxed) == thread_role::running; };
+        const auto runs_user_code = [&] { return holder.role.load(std::memory_order_acquire) == thread_role::running; };
         if (holder.lease.held() != &wanted) return false;
         // Beforehand, since the thread reads them as soon as it finds its P gone.
         holder.run.lost_processor.store(lesson, std::memory_order_relaxed);
-        holder.run.charged_cpu_time.store(lesson != retake_cause::none ? cpu_time : 0, std::memory_order_relaxed);
+        const bool is_charged = lesson != retake_cause::none || runtime_.classes.is_in_use();
+        holder.run.charged_cpu_time.store(is_charged ? cpu_time : 0, std::memory_order_relaxed);
         if (!holder.lease.try_retake(wanted, runs_user_code)) {
             holder.run.lost_processor.store(retake_cause::none, std::memory_order_relaxed);
             holder.run.charged_cpu_time.store(0, std::memory_order_relaxed);
@@ -76,6 +83,7 @@ bool dispatcher::retake(processor& wanted, thread_record& holder, retake_cause l
         count_vacancy(wanted, holder, cause);
         scheduling_class& its_class = wanted.served();
         const nanoseconds now = monotonic_now();
+        if (cause == vacancy::preempted && runtime_.classes.is_in_use()) end_service(wanted, {cpu_time, std::nullopt});
         pass_on(changes, wanted, now, cause);
         // It runs on until its alarm, a few milliseconds from now, but takes its place in line at once.
         if (cause == vacancy::preempted) {
@@ -88,6 +96,7 @@ bool dispatcher::retake(processor& wanted, thread_record& holder, retake_cause l
 }
 
 void dispatcher::release_preempted() noexcept {
+    release_count_.fetch_add(1, std::memory_order_relaxed);
     if (preempted_count() == 0) return;
     transaction changes(*this);
     while (thread_record* stopped = preempted_.oldest()) {
@@ -102,7 +111,7 @@ void dispatcher::supply_preempted_threads() noexcept {
     if (std::exchange(has_supplied_thread_, false)) return;
     while (preempted_count() != 0 && !awaiting_thread_.empty()) {
         processor& own = *take_awaiting_thread();
-        thread_record* of_its_class = choose_preempted(own);
+        thread_record* of_its_class = choose_preempted(changes, own);
         grant_for_goroutine(changes, own, of_its_class != nullptr ? *of_its_class : *preempted_.oldest(),
                             monotonic_now());
     }
@@ -150,9 +159,9 @@ bool dispatcher::has_work_for(const processor& own, nanoseconds now) const noexc
 }
 
 /// The oldest that `own` can serve. If the P has no work of its own, it may change its class for that.
-thread_record* dispatcher::choose_preempted(processor& own) noexcept {
-    thread_record* found =
-        preempted_.find([&](const thread_record& each) { return each.dispatch.preempted_in == &own.served(); });
+thread_record* dispatcher::choose_preempted(const transaction& changes, processor& own) noexcept {
+    thread_record* found = changes.freed_core ? preempted_.take_turn(own.served(), *changes.freed_core)
+                                              : preempted_.oldest_of(own.served());
     if (found != nullptr || own.has_work() || own.served().has_ready_work()) return found;
     return preempted_.find(
         [&](const thread_record& each) { return try_serve(own, *each.dispatch.preempted_in, monotonic_now()); });
@@ -164,11 +173,15 @@ void dispatcher::pass_on(transaction& changes, processor& own, nanoseconds now, 
         return retire_urgent(changes, own);
     }
     if (processors_.is_surplus(own)) return retire_surplus(changes, own);
-    scheduling_class* owed = runtime_.classes.is_in_use() ? find_owed_class(own, now) : nullptr;
+    scheduling_class* owed = nullptr;
+    if (runtime_.classes.is_in_use()) {
+        charge_served_class(own, now);
+        owed = class_census::estimate(runtime_).owed_before(own.served());
+    }
     if (owed != nullptr && owed->queued() == 0 && owed->preempted_threads > 0 && !own.has_work() &&
         try_serve(own, *owed, now)) {
         changes.owes_last_look = true;  // The class that it leaves may be below its cap now.
-        return grant_for_goroutine(changes, own, *choose_preempted(own), now);
+        return grant_for_goroutine(changes, own, *choose_preempted(changes, own), now);
     }
     // Only a worker can empty the P's queues for another class.
     const bool changes_class = owed != nullptr;
@@ -180,7 +193,7 @@ void dispatcher::pass_on(transaction& changes, processor& own, nanoseconds now, 
         (cause == vacancy::detached && !period.is_for_preempted(now)) ||
         (cause == vacancy::preempted && is_crowded(own.served()) && has_startable_deferred(own.served(), now));
     thread_record* preempted = nullptr;
-    if (!(wants_worker && queues_go_first && threads_.can_supply(now))) preempted = choose_preempted(own);
+    if (!(wants_worker && queues_go_first && threads_.can_supply(now))) preempted = choose_preempted(changes, own);
     if (preempted != nullptr) {
         grant_for_goroutine(changes, own, *preempted, now);
     } else if (wants_worker) {

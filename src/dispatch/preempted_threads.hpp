@@ -2,7 +2,10 @@
 // The dispatcher's lock guards it.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <span>
 
 #include "os/intrusive_list.hpp"
 #include "runtime/scheduling_class.hpp"
@@ -40,6 +43,25 @@ public:
         thread_record* each = threads_.front();
         while (each != nullptr && !holds(*each)) each = threads_.next(*each);
         return each;
+    }
+
+    thread_record* oldest_of(const scheduling_class& wanted) const noexcept {
+        return find([&](const thread_record& each) { return each.dispatch.preempted_in == &wanted; });
+    }
+    /// The same, but one that is near the front overtakes those before it if it will wake on `core`.
+    thread_record* take_turn(const scheduling_class& wanted, int core) noexcept {
+        std::array<thread_record*, tuning::threads_tried_for_core> passed{};
+        int count = 0;
+        thread_record* last = find([&](thread_record& each) {
+            if (each.dispatch.preempted_in != &wanted) return false;
+            if (each.kernel.last_core() == core) return true;
+            passed[count++] = &each;
+            return count == std::ssize(passed) || each.dispatch.turns_lost >= tuning::most_turns_lost;
+        });
+        if (last == nullptr || (count > 0 && last == passed[count - 1])) return passed.front();
+        for (thread_record* each : std::span(passed.data(), count)) ++each->dispatch.turns_lost;
+        last->dispatch.turns_lost = std::max(last->dispatch.turns_lost - count, -tuning::most_turns_lost);
+        return last;
     }
     thread_record* oldest() const noexcept { return threads_.front(); }
 

@@ -87,14 +87,14 @@ gort::work_class::work_class(const work_class_options& settings) {
     // Nothing is charged until there is a class to share with.
     for (int index = 0; !classes.is_in_use() && index < runtime.processors.count(); ++index) {
         processor& each = runtime.processors.at(index);
-        each.charged_load.store(each.activity.load.total(monotonic_now()), std::memory_order_relaxed);
+        each.service.take_charge(each.activity.load.total(monotonic_now()));
     }
     const bool is_new = classes.count() < class_table::limit;
     scheduling_class& made =
         is_new ? *make_immortal<scheduling_class>("a work class", static_cast<std::uint8_t>(classes.count()))
                : find_unused_class(runtime);
     made.cap.store(settings.max_procs, std::memory_order_relaxed);
-    made.share.reset(settings.weight, classes.virtual_clock);
+    made.share.reset(settings.weight, classes.clock);
     made.delays.clear();
     class_label& label = labels[made.index];
     const std::string name = settings.name.empty() ? "class " + std::to_string(made.index) : settings.name;

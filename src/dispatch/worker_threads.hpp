@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "os/intrusive_list.hpp"
 #include "policy/tuning.hpp"
@@ -28,6 +29,15 @@ public:
     thread_record* idle_one(const thread_record* avoided = nullptr) const noexcept {
         thread_record* first = idle_.front();
         return first != nullptr && first == avoided && idle_.size() > 1 ? idle_.next(*first) : first;
+    }
+    /// The same, but one of the latest that will wake on `core` goes first.
+    thread_record* idle_one_for(std::optional<int> core, const thread_record* avoided) const noexcept {
+        thread_record* each = core ? idle_.front() : nullptr;
+        for (int tried = 0; each != nullptr && tried < tuning::threads_tried_for_core; ++tried) {
+            if (each != avoided && each->kernel.last_core() == *core) return each;
+            each = idle_.next(*each);
+        }
+        return idle_one(avoided);
     }
     template <class Visit>
     void for_each_idle(Visit visit) const {

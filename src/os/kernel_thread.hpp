@@ -3,6 +3,7 @@
 // Invariant: the members that other threads call are harmless once the thread has ended; they never allocate.
 #pragma once
 
+#include <sched.h>
 #include <sys/types.h>
 
 #include <atomic>
@@ -33,6 +34,10 @@ public:
 
     nanoseconds cpu_time() const noexcept;
 
+    /// The thread itself calls it before it sleeps. While every core is busy, that is where the kernel will wake it.
+    void note_core() noexcept { core_.store(sched_getcpu(), std::memory_order_relaxed); }
+    int last_core() const noexcept { return core_.load(std::memory_order_relaxed); }
+
     /// Whether it waits in the kernel, as opposed to running or being descheduled. Takes about 15 us.
     /// Empty where /proc cannot say, as when descriptors have run out.
     std::optional<bool> is_asleep() const noexcept;
@@ -56,6 +61,7 @@ private:
     std::atomic<pid_t> id_{0};
     std::atomic<clockid_t> clock_{CLOCK_MONOTONIC};
     std::atomic<int> timer_{no_timer};
+    std::atomic<int> core_{-1};
     std::atomic<bool> alarm_is_set_{false};
     std::atomic<bool> has_short_slice_{false};
 };

@@ -43,6 +43,42 @@ private:
     std::atomic<nanoseconds> repaid_{0};
 };
 
+/// Where a work class stands among the others that compete for the CPU: how many have had less than it, and more.
+struct class_standing {
+    int behind = 0;
+    int ahead = 0;
+};
+
+/// Whether detached goroutines are short of CPU, by the kernel's doing or the debt's. Nothing shows what they would use
+/// if they could. So what they do use is set against a little less than the Ps leave them, and the excess mounts up
+/// until classes stand back.
+class cpu_shortage {
+public:
+    void add(nanoseconds used, nanoseconds now) noexcept {
+        excess_.borrow(used);
+        if (is_mounting()) mounting_at_.store(now, std::memory_order_relaxed);
+    }
+    void pass_time(nanoseconds elapsed, int busy_procs, int cores) noexcept {
+        const nanoseconds left = (cores - busy_procs) * elapsed - cores * elapsed / tuning::spare_cpu_divisor;
+        excess_.repay(std::max<nanoseconds>({left, excess_.owed() - 4 * step, 0}));
+    }
+
+    bool is_mounting() const noexcept { return excess_.owed() >= step / 2; }
+    bool is_over(nanoseconds now) const noexcept {
+        return now - mounting_at_.load(std::memory_order_relaxed) >= tuning::class_memory;
+    }
+    /// The class that has had most stands back first, and the one that has had least never does.
+    bool holds_back(class_standing asked) const noexcept {
+        return asked.behind > 0 && excess_.owed() >= step + 2 * step * asked.ahead / (asked.ahead + asked.behind);
+    }
+
+private:
+    static constexpr nanoseconds step = tuning::cpu_debt_limit;
+
+    cpu_debt excess_;
+    std::atomic<nanoseconds> mounting_at_{0};
+};
+
 /// Whether a goroutine that runs without a P still blocks often enough for that to pay.
 class blocking_review {
 public:

@@ -1,8 +1,12 @@
 // cpu_share.hpp: divides CPU time between work classes by weight, as a fair queue does.
 //
-// A class's virtual time is the CPU time that it has had, divided by its weight. Of the classes with work waiting, the
-// one with the least goes next. The shared clock follows those that are chosen, and a class that has been idle is
-// brought up close to it, so that it cannot save up.
+// A class's weighted time is the CPU time that it has had, divided by its weight. Of the classes with work waiting, the
+// one with the least goes next, counting in what the Ps that serve it are about to add. So Ps that choose at the same
+// moment divide themselves by weight. The shared clock follows the classes that are chosen, and one that has been idle
+// is brought up close to it, so that it cannot save up.
+//
+// A goroutine without a P can take CPU time in another class's turn. That is its class's lead, which the clock does not
+// follow, so that the others can make it up. Time that the class uses in its own turn wears the lead away.
 #pragma once
 
 #include <algorithm>
@@ -12,56 +16,88 @@
 
 namespace gort::detail {
 
+/// In nanoseconds at the default weight. At the least weight, an integer would overflow after 1,067 days of one core.
+using weighted_time = double;
+
 class cpu_share {
 public:
     static constexpr int default_weight = 100;
 
-    struct clock {
-        nanoseconds read() const noexcept { return time.load(std::memory_order_relaxed); }
+    enum class turn { own, anothers };
 
-        std::atomic<nanoseconds> time{0};
-        std::atomic<int> procs{1};  ///< All Ps may serve one class until the next kernel tick, so lags grow with them.
+    struct clock {
+        weighted_time read() const noexcept { return time.load(std::memory_order_relaxed); }
+        /// The CPU time that all Ps use before each has chosen its class again.
+        nanoseconds round() const noexcept { return procs.load(std::memory_order_relaxed) * tuning::class_horizon; }
+
+        std::atomic<weighted_time> time{0};
+        std::atomic<int> procs{1};
     };
 
     void reset(int weight, const clock& shared) noexcept {
         weight_.store(weight, std::memory_order_relaxed);
         cpu_time_.store(0, std::memory_order_relaxed);
-        virtual_time_.store(shared.read(), std::memory_order_relaxed);
+        lead_.store(0, std::memory_order_relaxed);
+        time_.store(shared.read(), std::memory_order_relaxed);
     }
 
-    void charge(nanoseconds used, const clock& shared) noexcept {
+    void charge(nanoseconds used, const clock& shared, nanoseconds now, turn taken = turn::own) noexcept {
         cpu_time_.fetch_add(used, std::memory_order_relaxed);
-        raise(virtual_time_, shared.read() - lag_allowed(shared));
-        virtual_time_.fetch_add(used * default_weight / weight(), std::memory_order_relaxed);
+        charged_at_.store(now, std::memory_order_relaxed);
+        const weighted_time least = shared.read() - lag_allowed(shared);
+        update(time_, [&](weighted_time present) { return std::max(present, least) + weigh(used); });
+        const weighted_time change = taken == turn::own ? -weigh(used) : weigh(used);
+        update(lead_, [&](weighted_time present) {
+            return std::max(std::min({present + change, time() - shared.read(), longest_lead(shared)}), 0.0);
+        });
     }
 
-    void note_chosen(clock& shared) const noexcept { raise(shared.time, virtual_time()); }
+    void note_chosen(clock& shared) const noexcept { advance(shared, time() - lead_.load(std::memory_order_relaxed)); }
+    /// In place of that, while another class is kept waiting.
+    void limit_lead(clock& shared) const noexcept { advance(shared, time() - longest_lead(shared)); }
 
-    bool goes_before(const cpu_share& other) const noexcept { return virtual_time() < other.virtual_time(); }
+    /// Where its weighted time will stand after a tick on so many Ps. The class with the least gets the next P.
+    weighted_time rank(int procs) const noexcept { return time() + weigh(procs * tuning::class_horizon); }
+    bool is_behind(const cpu_share& other) const noexcept { return time() < other.time(); }
+    bool is_far_ahead_of(const clock& shared) const noexcept { return time() - shared.read() > lag_allowed(shared); }
     bool is_far_ahead_of(const cpu_share& other, const clock& shared) const noexcept {
-        const nanoseconds others = std::max(other.virtual_time(), shared.read() - other.lag_allowed(shared));
-        return virtual_time() - others > lag_allowed(shared) + other.lag_allowed(shared);
+        const weighted_time others = std::max(other.time(), shared.read() - other.lag_allowed(shared));
+        return time() - others > lag_allowed(shared) + other.lag_allowed(shared);
+    }
+    bool has_lately_run(nanoseconds now) const noexcept {
+        return now - charged_at_.load(std::memory_order_relaxed) < tuning::class_memory;
     }
 
     int weight() const noexcept { return weight_.load(std::memory_order_relaxed); }
     nanoseconds cpu_time() const noexcept { return cpu_time_.load(std::memory_order_relaxed); }
 
 private:
-    static void raise(std::atomic<nanoseconds>& time, nanoseconds least) noexcept {
-        nanoseconds present = time.load(std::memory_order_relaxed);
-        while (present < least && !time.compare_exchange_weak(present, least, std::memory_order_relaxed)) {
+    template <class Change>
+    static void update(std::atomic<weighted_time>& time, Change changed) noexcept {
+        weighted_time present = time.load(std::memory_order_relaxed);
+        while (!time.compare_exchange_weak(present, changed(present), std::memory_order_relaxed)) {
         }
     }
+    static void advance(clock& shared, weighted_time least) noexcept {
+        if (shared.read() < least) update(shared.time, [=](weighted_time present) { return std::max(present, least); });
+    }
 
-    nanoseconds virtual_time() const noexcept { return virtual_time_.load(std::memory_order_relaxed); }
-    nanoseconds lag_allowed(const clock& shared) const noexcept {
-        const int pairs = std::max(shared.procs.load(std::memory_order_relaxed) / 2, 1);
-        return tuning::class_lag_allowed * pairs * default_weight / weight();
+    weighted_time time() const noexcept { return time_.load(std::memory_order_relaxed); }
+    weighted_time weigh(nanoseconds used) const noexcept {
+        return static_cast<double>(used) * default_weight / weight();
+    }
+    weighted_time lag_allowed(const clock& shared) const noexcept {
+        return weigh(shared.round() + tuning::class_horizon);
+    }
+    weighted_time longest_lead(const clock& shared) const noexcept {
+        return weigh(tuning::longest_lead_in_rounds * shared.round());
     }
 
     std::atomic<int> weight_{default_weight};
     std::atomic<nanoseconds> cpu_time_{0};
-    std::atomic<nanoseconds> virtual_time_{0};
+    std::atomic<nanoseconds> charged_at_{0};
+    std::atomic<weighted_time> time_{0};
+    std::atomic<weighted_time> lead_{0};
 };
 
 }  // namespace gort::detail

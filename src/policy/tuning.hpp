@@ -185,6 +185,11 @@ inline constexpr nanoseconds longest_monitor_period = millisecond;
 inline constexpr int quick_passes_after_retake = 8;
 /// Reading a thread's state from /proc takes about 15 us.
 inline constexpr int most_state_reads_in_a_pass = 4;
+/// A thread that stops looks among this many for a successor that will wake on its core. Any other leaves that core
+/// idle until a tick, which cost loops on two cores a tenth of their time.
+inline constexpr int threads_tried_for_core = 8;
+/// By how many turns that may set a preempted thread back, where the cores have unequal numbers of them.
+inline constexpr int most_turns_lost = 4;
 /// How much a thread without a P may compute before it has to get one. An alarm rings only at a kernel tick anyway.
 inline constexpr nanoseconds grace_without_processor = millisecond;
 
@@ -245,7 +250,16 @@ inline constexpr std::ptrdiff_t thieves_for_each_processor = 64;
 
 /// How long a P serves one class before it chooses again. A change takes from 0.3 us, or 20 us with a change of thread.
 inline constexpr nanoseconds class_slice = millisecond;
-/// How far a class may lag behind or run ahead, in CPU time at the default weight. It exceeds a kernel tick.
-inline constexpr nanoseconds class_lag_allowed = 8 * millisecond;
+/// How long a P that chooses a class is expected to serve it: a kernel tick, at which a loop without calls can stop.
+inline constexpr nanoseconds class_horizon = 4 * millisecond;
+/// A class still competes for this long after it has run: its thread may be waiting behind hundreds for a core.
+inline constexpr nanoseconds class_memory = 100 * millisecond;
+/// How much of what a class has had out of turn is remembered. A thread that blocks and never calls gort uses about a
+/// tick before its alarm finds it running, so this covers that many threads for each P.
+inline constexpr int longest_lead_in_rounds = 32;
+/// Between two looks of a thread whose class stands back. A look costs that class about 8 us.
+inline constexpr nanoseconds longest_stand_back = 64 * millisecond;
+/// The CPU is short once less than one part in this many is spare. The monitor and the kernel take some of that.
+inline constexpr int spare_cpu_divisor = 16;
 
 }  // namespace gort::detail::tuning

@@ -9,6 +9,7 @@
 #include "policy/fairness.hpp"
 #include "policy/meters.hpp"
 #include "policy/preemption.hpp"
+#include "policy/service_meter.hpp"
 #include "policy/theft_ledger.hpp"
 #include "runtime/local_queues.hpp"
 #include "runtime/poller.hpp"
@@ -116,8 +117,7 @@ struct alignas(128) processor : local_queues {
 
     alignas(64) timer_queue timers;
     alignas(64) published_activity activity;
-    /// How much of `activity.load` has been charged to work classes, by the holder or the monitor.
-    std::atomic<nanoseconds> charged_load{0};
+    service_meter service;
     alignas(64) housekeeping_state housekeeping;
     search_state search;
     fast_random random;

@@ -48,6 +48,11 @@ struct scheduling_class {
         return queued() + static_cast<std::size_t>(preempted_threads.load(std::memory_order_relaxed));
     }
 
+    /// Whether others could keep it from its share. With a cap, it may be unable to use that anyway.
+    bool competes(nanoseconds now) const noexcept {
+        return !is_capped() && (demand() != 0 || share.has_lately_run(now));
+    }
+
     global_queue<goroutine> woken;     ///< What overflowed, and what other classes or threads without a P woke.
     global_queue<goroutine> spawned;   ///< The same, of those that have not started.
     global_queue<goroutine> deferred;  ///< Long ones, held back while many threads are preempted.
@@ -92,7 +97,8 @@ public:
         count_.store(added.index + 1, std::memory_order_release);
     }
 
-    alignas(64) cpu_share::clock virtual_clock{0};
+    alignas(64) cpu_share::clock clock;
+    std::atomic<const scheduling_class*> latest_borrower{nullptr};  ///< Of CPU time, for a goroutine without a P.
 
 private:
     alignas(64) std::atomic<int> count_{1};

@@ -82,6 +82,8 @@ struct run_state {
 /// Under the dispatcher's lock.
 struct dispatch_state {
     scheduling_class* preempted_in = nullptr;
+    int turns_lost =
+        0;  ///< How often it has been overtaken among the preempted threads, less how often it has overtaken.
     std::atomic<bool> awaits_processor{false};  ///< While it is among the preempted threads.
 };
 

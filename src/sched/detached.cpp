@@ -1,6 +1,8 @@
 #include "sched/detached.hpp"
 
-#include "dispatch/class_choice.hpp"
+#include <algorithm>
+
+#include "sched/borrowed_cpu.hpp"
 #include "sched/scheduler.hpp"
 
 namespace gort::detail {
@@ -11,11 +13,8 @@ void charge_run(thread_record& thread, nanoseconds cpu_time) noexcept {
     const nanoseconds used = cpu_time - thread.run.charged_cpu_time.load(std::memory_order_relaxed);
     if (used <= 0 || used == cpu_time) return;
     thread.run.charged_cpu_time.store(cpu_time, std::memory_order_relaxed);
-    the_scheduler().debt.borrow(used);
-    class_table& classes = thread.runtime->classes;
     // Once the goroutine has left, its record is no longer the thread's to read.
-    if (classes.is_in_use() && thread.current != nullptr)
-        classes.of(*thread.current).share.charge(used, classes.virtual_clock);
+    borrow_cpu(used, thread.current != nullptr ? &thread.runtime->classes.of(*thread.current) : nullptr);
 }
 
 void note_blocking(goroutine& self) noexcept {
@@ -45,9 +44,7 @@ bool review_detached_run(thread_record& thread, goroutine& self) noexcept {
 void detach_if_likely_to_block(runtime_section& section, goroutine& next) noexcept {
     scheduler& all = the_scheduler();
     site_history& site = all.history_of_site(next);
-    if (!is_likely_to_block(next.history, site.read()) ||
-        !may_run_beside_processors(all.runtime, all.runtime.classes.of(next)))
-        return;
+    if (!is_likely_to_block(next.history, site.read()) || all.runtime.classes.of(next).is_capped()) return;
     if (next.history.has_own_credit == 0) {
         site.update([](run_history& shared) { shared.blocking_credit -= shared.blocking_credit != 0 ? 1 : 0; });
         next.history.has_own_credit = 1;
@@ -73,23 +70,12 @@ bool review_run_without_processor(thread_record& thread) noexcept {
     } else if (thread.run.is_detached) {
         thread.run.is_detached = review_detached_run(thread, self);
     }
-    if (thread.run.is_detached)
-        thread.run.is_detached = may_run_beside_processors(*thread.runtime, thread.runtime->classes.of(self));
+    if (thread.runtime->classes.of(self).is_capped()) thread.run.is_detached = false;
     return thread.run.is_detached;
 }
 
-void wait_out_cpu_debt(thread_record& thread) noexcept {
-    scheduler& all = the_scheduler();
-    if (!all.debt.is_at_limit()) return;
-    all.repay_with_idle_time(monotonic_now());
-    if (!all.debt.is_at_limit()) return;
-    // Longer each time, so that hundreds of threads do not spend the repayments on waking.
-    for (nanoseconds pause = tuning::pause_at_debt_limit; all.debt.is_at_limit();
-         pause = std::min(2 * pause, tuning::cpu_debt_limit)) {
-        sleep_thread_until(monotonic_now() + pause);
-        all.repay_with_idle_time(monotonic_now());
-    }
-    begin_detached_run(thread);  // Those sleeps were not the goroutine's.
+void pause_detached_run(thread_record& thread) noexcept {
+    if (wait_for_cpu(thread)) begin_detached_run(thread);  // Those sleeps were not the goroutine's.
 }
 
 void begin_run_without_processor(thread_record& thread, nanoseconds cpu_time) noexcept {

@@ -18,8 +18,8 @@ void detach_if_likely_to_block(runtime_section& section, goroutine& next) noexce
 /// These are for the thread itself, in the middle of a goroutine: at the start of a section, or at its alarm.
 /// This one learns from whatever has made the monitor take its P, and then says whether it runs on without one.
 bool review_run_without_processor(thread_record& thread) noexcept;
-/// Sleeps, in no section, while the CPU debt is at its limit.
-void wait_out_cpu_debt(thread_record& thread) noexcept;
+/// Sleeps, in no section, for as long as `must_wait_for_cpu` says.
+void pause_detached_run(thread_record& thread) noexcept;
 
 /// `cpu_time` is the thread's.
 void begin_run_without_processor(thread_record& thread, nanoseconds cpu_time) noexcept;

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "dispatch/class_charges.hpp"
 #include "dispatch/class_choice.hpp"
 #include "policy/pace.hpp"
+#include "sched/borrowed_cpu.hpp"
 #include "sched/exclusive_modes.hpp"
 #include "sched/scheduler.hpp"
 #include "sched/work_sources.hpp"
@@ -136,19 +138,19 @@ void restart_housekeeping(runtime_section& section, nanoseconds now) noexcept {
 
 bool choose_class(runtime_section& section, nanoseconds now) noexcept {
     processor& own = *section.held_processor();
-    cpu_share::clock& virtual_clock = own.runtime.classes.virtual_clock;
     own.housekeeping.class_chosen_at = now;
-    charge_served_class(own, now);
+    settle_with_served_class(own, now);
     scheduling_class& former = own.served();
-    scheduling_class* first = find_waiting_class(own.runtime, &own, now).first;
+    const class_census census = class_census::take(own.runtime, &own, now);
     const bool has_work = own.queued() != 0;
-    if (first == nullptr || first == &former || (has_work && !first->share.goes_before(former.share))) {
-        if (has_work || first != nullptr) former.share.note_chosen(virtual_clock);
+    scheduling_class* first = has_work ? census.owed_before(former) : census.first_waiting(former);
+    if (first == nullptr || first == &former) {
+        if (has_work || first != nullptr) note_class_chosen(own);
         return false;
     }
     move_queues_to_global(section);
     const bool has_changed = try_serve(own, *first, now);
-    if (has_changed) first->share.note_chosen(virtual_clock);
+    if (has_changed) note_class_chosen(own);
     if (former.queued() != 0) announce_global_work();
     own.housekeeping.period.restart_for_queues(now);
     // Within a class, its queues and its preempted threads alternate too.

@@ -6,10 +6,12 @@
 #include <array>
 #include <span>
 
+#include "dispatch/class_charges.hpp"
 #include "dispatch/class_choice.hpp"
 #include "os/environment.hpp"
 #include "os/memory.hpp"
 #include "process/exit_freeze.hpp"
+#include "sched/borrowed_cpu.hpp"
 #include "sched/preemption.hpp"
 #include "sched/scheduler.hpp"
 #include "sched/spreading.hpp"
@@ -64,8 +66,7 @@ private:
             next_deadline_ = now_ + tuning::longest_urgent_run;
         account_for_cpu();
         spreading_.review(now_);
-        runtime_.processors.for_each_active(
-            [this](processor& each) { inspect(each, observations_[static_cast<std::size_t>(each.index)]); });
+        for (processor* each : in_order_of_inspection()) inspect(*each, seen_of(*each));
         if (request_count_ != 0) heavy_fence();
         for (const retake_request& each : std::span(requests_.data(), request_count_)) retake(each);
         scheduler_.ensure_watcher(now_);
@@ -82,16 +83,17 @@ private:
     }
 
     void account_for_cpu() noexcept {
-        scheduler_.repay_with_idle_time(now_);
+        repay_with_idle_time(now_);
         if (runtime_.classes.is_in_use()) {
-            runtime_.processors.for_each_active([this](processor& each) { charge_served_class(each, now_); });
-            owed_ = find_waiting_class(runtime_, nullptr, now_);
+            runtime_.processors.for_each_active([this](processor& each) {
+                if (each.is_stalled(now_)) charge_for_stalled(each, now_);
+            });
+            census_ = class_census::take(runtime_, nullptr, now_);
             // A P that does not switch never chooses its class again, so this stands in for that.
             runtime_.processors.for_each_active([this](processor& each) {
-                const cpu_share& share = each.served().share;
-                const bool would_stay = owed_.first == nullptr || !owed_.first->share.goes_before(share);
-                if (would_stay && each.activity.load.is_running() && !each.is_urgent())
-                    share.note_chosen(runtime_.classes.virtual_clock);
+                if (each.activity.load.is_running() && !each.is_urgent() &&
+                    census_.owed_before(each.served()) == nullptr)
+                    note_class_chosen(each);
             });
         }
         const nanoseconds elapsed = now_ - usage_read_at_;
@@ -101,6 +103,18 @@ private:
         const int cores = std::min(runtime_.processors.max_procs(), runtime_.cpu_count.load(std::memory_order_relaxed));
         scheduler_.is_saturated.store(has_kept_running(borrowed, cores * elapsed), std::memory_order_relaxed);
         usage_read_at_ = now_;
+    }
+
+    observation& seen_of(const processor& each) noexcept { return observations_[static_cast<std::size_t>(each.index)]; }
+
+    /// Where a class is owed only some of the Ps, the longest runs give way.
+    std::span<processor*> in_order_of_inspection() noexcept {
+        std::size_t count = 0;
+        runtime_.processors.for_each_active([&](processor& each) { active_[count++] = &each; });
+        const std::span active(active_.data(), count);
+        if (runtime_.classes.is_in_use())
+            std::ranges::sort(active, {}, [this](const processor* each) { return seen_of(*each).since; });
+        return active;
     }
 
     void inspect(processor& each, observation& seen) noexcept {
@@ -117,9 +131,10 @@ private:
         if (holder == nullptr) return;
         const thread_role role = holder->role.load(std::memory_order_relaxed);
         // A section, or a worker between goroutines, may call into a sanitizer, whose locks a preempted thread may
-        // hold.
+        // hold, or one that waits for its class's share.
         const bool is_stuck = !holder->lease.is_outside() && now_ - seen.since >= tuning::longest_monitor_period;
-        if (is_stuck && dispatcher_.preempted_count() > 0 && holder->kernel.is_asleep().value_or(true))
+        if (is_stuck && (dispatcher_.preempted_count() > 0 || runtime_.classes.is_in_use()) &&
+            holder->kernel.is_asleep().value_or(true))
             dispatcher_.release_preempted();
         if (role != thread_role::running) return;
         each.is_urgent() ? inspect_urgent(each, seen) : inspect_regular(each, seen, has_moved);
@@ -160,23 +175,25 @@ private:
         const bool is_surplus = runtime_.processors.is_surplus(each);
         const bool has_work = each.queued() != 0 || served.demand() != 0 || lacks_urgent_cover(each, seen);
         const bool others_wait = has_work && (served.is_at_cap() || !find_help());
-        const bool other_class_waits = owed_.demand > 0 && owed_.first != &served && !find_help();
+        const scheduling_class* first_waiting = census_.first_waiting(served);
+        const bool other_class_waits = first_waiting != nullptr && first_waiting != &served && !find_help();
 
         // Even where nothing waits, a blocked thread loses its P in the end, so that the monitor can sleep.
         const bool is_worth_a_look = others_wait || other_class_waits || is_surplus || dispatcher_.urgent_count() > 0 ||
                                      now_ - std::max(seen.since, seen.cpu_read_at) >= tuning::time_slice;
         if (is_worth_a_look && retake_if_blocked(each, seen, has_moved)) return;
-        if (!has_moved && scheduler_.has_cpu_limit() && scheduler_.debt.is_worth_repaying()) holder.kernel.set_alarm(1);
+        if (!has_moved && has_debt_to_repay()) holder.kernel.set_alarm(1);
 
+        const scheduling_class* owed = other_class_waits ? census_.owed_before(served) : nullptr;
         const long_run run{
             .length = now_ - seen.since,
             .alarm_is_awaited_for = seen.alarm_set_at != 0 && wants_preemption() ? now_ - seen.alarm_set_at : 0,
             .others_wait = others_wait,
-            .other_class_is_owed = other_class_waits && owed_.first->share.goes_before(served.share),
+            .other_class_is_owed = owed != nullptr,
             .processor_is_surplus = is_surplus};
         const preemption_kind kind = choose_preemption(run);
         if (kind == preemption_kind::none) return;
-        if (run.other_class_is_owed) --owed_.demand;
+        if (owed != nullptr) census_.note_move(served, *owed);
         if (kind == preemption_kind::by_retake) request_retake(each, seen, retake_cause::none);
         if (seen.alarm_set_at == 0) seen.alarm_set_at = now_;
         each.overdue_tick.store(seen.ticks, std::memory_order_relaxed);
@@ -267,7 +284,8 @@ private:
     bool has_retaken_blocked_ = false;
     int state_reads_ = 0;
     int sleepers_seen_ = 0;
-    waiting_class owed_;
+    class_census census_;
+    std::array<processor*, processor_limit> active_;
     std::size_t request_count_ = 0;
     std::array<retake_request, processor_limit> requests_;
 

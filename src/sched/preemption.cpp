@@ -4,6 +4,7 @@
 #include "os/errno_keeper.hpp"
 #include "os/signals.hpp"
 #include "runtime/inspection.hpp"
+#include "sched/borrowed_cpu.hpp"
 #include "sched/detached.hpp"
 #include "sched/scheduler.hpp"
 #include "stack/race_detector.hpp"
@@ -14,26 +15,23 @@ namespace {
 
 chained_handler alarm_handler;
 
-/// For a goroutine that never switches, and so never gets to the worker's own pause.
-void pause_for_cpu_debt(thread_record& thread) noexcept {
-    scheduler& all = the_scheduler();
-    const nanoseconds now = monotonic_now();
-    const nanoseconds pause = all.has_cpu_limit() ? all.debt.take_pause(now - thread.run.repaid_at) : 0;
-    if (pause == 0) return;
+/// For a goroutine that never switches, and so never gets to the worker's own pause. True if it should give up its P.
+bool pause_for_cpu_debt(thread_record& thread, processor& own) noexcept {
+    if (own.is_urgent() || !has_debt_to_repay()) return false;
     thread.role.store(thread_role::stopped, std::memory_order_relaxed);
-    sleep_thread_until(now + pause);
-    thread.run.repaid_at = now + pause;
+    const bool is_wanted = repay_with_pause(thread, own, never);
     thread.role.store(thread_role::running, std::memory_order_relaxed);
+    return is_wanted;
 }
 
 /// The alarm was set some milliseconds ago, so whatever it was set for may be over.
 void answer_alarm(thread_record& thread) noexcept {
     if (thread.role.load(std::memory_order_relaxed) != thread_role::running) return;
-    const processor* own = thread.lease.held();
+    processor* own = thread.lease.held();
     const bool is_in_section = thread.lease.depth() != 0;
     if (own != nullptr && !own->is_overdue()) {
-        if (!is_in_section && !own->is_urgent()) pause_for_cpu_debt(thread);
-        return;
+        if (is_in_section) return;
+        if (!pause_for_cpu_debt(thread, *own)) return;
     }
     if (is_in_section) {
         // It gives way on entering its next section, or at the next alarm if it enters none.
@@ -41,7 +39,7 @@ void answer_alarm(thread_record& thread) noexcept {
         return thread.kernel.set_alarm(1);
     }
     if (own == nullptr && review_run_without_processor(thread)) {
-        wait_out_cpu_debt(thread);
+        pause_detached_run(thread);
         return thread.kernel.set_alarm(tuning::grace_without_processor);
     }
     thread.run.was_preempted = true;

@@ -89,14 +89,6 @@ bool scheduler::has_preempted_for(const processor& own) const noexcept {
     });
 }
 
-void scheduler::repay_with_idle_time(nanoseconds now) noexcept {
-    const nanoseconds elapsed =
-        std::clamp<nanoseconds>(now - idle_time_counted_at_.exchange(now, std::memory_order_relaxed), 0, second);
-    const int unused = runtime.counts.idle() + dispatch.awaiting_thread_count() +
-                       (napper.load(std::memory_order_relaxed) != nullptr ? 1 : 0);
-    debt.repay(has_cpu_limit() ? unused * elapsed : never);
-}
-
 void scheduler::follow_cpu_limits() noexcept {
     const std::lock_guard guard(cpu_limits_lock_);
     const int cpus = affinity_cpu_count(has_chosen_affinity.load() ? monitor_thread.id() : 0);

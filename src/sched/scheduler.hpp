@@ -63,8 +63,6 @@ public:
     bool has_cpu_limit() const noexcept {
         return runtime.processors.max_procs() < runtime.cpu_count.load(std::memory_order_relaxed);
     }
-    /// Pays off the debt with the time for which Ps have been idle since the last call.
-    void repay_with_idle_time(nanoseconds now) noexcept;
 
     /// Makes `max_procs` what affinity and the quota allow now, unless the user has set it. Called by the monitor,
     /// or in a section.
@@ -90,7 +88,11 @@ public:
     std::atomic<nanoseconds> urgent_poll_at{0};
     poll_backoff urgent_polls;
     std::atomic<bool> expects_overrun{false};  ///< An urgent P is trying a goroutine that may be heavy.
+
+    // See borrowed_cpu.hpp.
     alignas(64) cpu_debt debt;
+    cpu_shortage shortage;  ///< Kept only where there are work classes.
+    std::atomic<nanoseconds> idle_time_counted_at{0};
 
     // Under the runtime's thread_creation_lock.
     cpu_mask chosen_affinity;
@@ -101,7 +103,6 @@ public:
 private:
     const cpu_quota quota_;
     futex_lock cpu_limits_lock_;  ///< Held from reading the limits to applying them, so that the latest reading stands.
-    std::atomic<nanoseconds> idle_time_counted_at_{0};
     site_histories sites_;
 };
 

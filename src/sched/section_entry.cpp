@@ -4,6 +4,7 @@
 #include "process/fork_guard.hpp"
 #include "runtime/probe.hpp"
 #include "runtime/section.hpp"
+#include "sched/borrowed_cpu.hpp"
 #include "sched/detached.hpp"
 #include "sched/exclusive_modes.hpp"
 #include "sched/scheduler.hpp"
@@ -32,9 +33,9 @@ bool stays_detached(scheduler& all, thread_record& thread, runtime_section::entr
         return false;
     }
     thread.run.owes_stop.store(false, std::memory_order_relaxed);
-    if (kind != runtime_section::entry::at_once && all.debt.is_at_limit()) {
+    if (kind != runtime_section::entry::at_once && must_wait_for_cpu(thread)) {
         thread.lease.leave();
-        wait_out_cpu_debt(thread);
+        pause_detached_run(thread);
         static_cast<void>(thread.lease.enter());
         read_terms(all, thread);
     }

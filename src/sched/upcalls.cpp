@@ -70,6 +70,8 @@ bool reacquire_processor(thread_record& worker) noexcept {
 void yield_processor(thread_record& worker) noexcept {
     end_run_without_processor(worker);
     the_scheduler().dispatch.stop_until_granted(worker);
+    if (worker.runtime->classes.is_in_use() && worker.lease.held() == nullptr)
+        begin_run_without_processor(worker, usage_of_this_thread().cpu_time);
 }
 
 bool may_stay_detached(const thread_record& worker) noexcept {

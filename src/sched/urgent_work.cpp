@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dispatch/class_charges.hpp"
 #include "dispatch/class_choice.hpp"
 #include "sched/exclusive_modes.hpp"
 #include "sched/idling.hpp"
@@ -21,13 +22,13 @@ goroutine* urgent_work::next() noexcept {
     nanoseconds now = monotonic_now();
     own().activity.housekeeping_at.store(now, std::memory_order_relaxed);
     own().seconds = static_cast<std::uint32_t>(now / second);
-    if (all.runtime.classes.is_in_use()) charge_served_class(own(), now);
+    if (all.runtime.classes.is_in_use()) settle_with_served_class(own(), now);
     if (now >= budget_end_) enforce_budget(now);
     goroutine* found = nullptr;
     while (found == nullptr) {
         own().countdown = 1;
         if (goroutine* candidate = own().pick()) {
-            admit(*candidate) ? void(found = candidate) : send_to_regular_processors(*candidate);
+            admit(*candidate, now) ? void(found = candidate) : send_to_regular_processors(*candidate);
             continue;
         }
         own().activity.load.set(false, now);
@@ -113,14 +114,14 @@ void urgent_work::take_stranded(processor& stalled, nanoseconds now) noexcept {
     }
 }
 
-bool urgent_work::admit(goroutine& candidate) noexcept {
+bool urgent_work::admit(goroutine& candidate, nanoseconds now) noexcept {
     scheduler& all = the_scheduler();
     scheduling_class& its_class = all.runtime.classes.of(candidate);
     site_history& site = all.history_of_site(candidate);
     const std::uint32_t odds = urgent_trial_odds(candidate.history, site.read(), all.dispatch.is_crowded(its_class));
     const bool holds_lock = (candidate.queue_key & goroutine::holds_plain_lock) != 0 && !its_class.is_capped();
     if (!holds_lock && (all.dispatch.threads().uses_reserve() || own().random.below(odds) != 0 ||
-                        !may_run_beside_processors(all.runtime, its_class))) {
+                        !may_be_urgent(all.runtime.classes, its_class, now))) {
         return false;
     }
     serve_uncounted(own(), its_class);

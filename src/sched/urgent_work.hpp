@@ -34,7 +34,7 @@ private:
     void enforce_budget(nanoseconds now) noexcept;
     bool gather(nanoseconds now) noexcept;
     void take_stranded(processor& stalled, nanoseconds now) noexcept;
-    bool admit(goroutine& candidate) noexcept;
+    bool admit(goroutine& candidate, nanoseconds now) noexcept;
     void send_to_regular_processors(goroutine& refused) noexcept;
 
     processor& own() const noexcept { return *section_.held_processor(); }

@@ -1,7 +1,9 @@
 #include "sched/worker.hpp"
 
+#include "dispatch/class_charges.hpp"
 #include "goroutine/switching.hpp"
 #include "policy/pace.hpp"
+#include "sched/borrowed_cpu.hpp"
 #include "sched/detached.hpp"
 #include "sched/housekeeping.hpp"
 #include "sched/idling.hpp"
@@ -129,7 +131,9 @@ private:
     /// For a P that has run dry. False if it should be given up.
     bool find_more(processor& own, nanoseconds now) noexcept {
         if (runtime_.classes.is_in_use() && choose_class(section_, now)) return true;
-        if (!scheduler_.has_preempted_for(own) || own.served().has_ready_work()) return search(now);
+        // Threads that are preempted in other classes come after what this class has queued on other Ps.
+        if (own.served().preempted_threads.load(std::memory_order_relaxed) == 0 || own.served().has_ready_work())
+            return search(now);
         return !scheduler_.has_urgent_cover() &&
                (run_timers(section_, own, now) || poll_without_waiting(section_, now));
     }
@@ -192,15 +196,12 @@ private:
     }
 
     void pause_for_cpu_debt() noexcept {
-        if (!scheduler_.debt.is_worth_repaying() || !scheduler_.has_cpu_limit()) return;
-        const nanoseconds now = monotonic_now();
+        if (!has_debt_to_repay() || monotonic_now() - thread_.run.repaid_at < tuning::pause_at_debt_limit) return;
+        processor& own = *section_.held_processor();
         // Briefly, since a P that does switch may have light work of its own.
-        const nanoseconds pause = scheduler_.debt.take_pause(std::min(
-            now - thread_.run.repaid_at, std::max(section_.held_processor()->grain(), tuning::pause_at_debt_limit)));
-        if (pause == 0) return;
-        pause_worker(section_, now + pause);
-        thread_.run.repaid_at = monotonic_now();
-        restart_housekeeping(section_, thread_.run.repaid_at);
+        const nanoseconds longest = std::max(own.grain(), tuning::pause_at_debt_limit);
+        wait_outside_section(section_, [&] { repay_with_pause(thread_, own, longest); });
+        restart_housekeeping(section_, monotonic_now());
     }
 
     /// Returns with a P, or false if the thread should end.
@@ -219,10 +220,11 @@ private:
         const idle_end end = sleep_until_granted(section_);
         if (end == idle_end::dismissed) return false;
         const nanoseconds now = monotonic_now();
-        const processor* own = section_.held_processor();
+        processor* own = section_.held_processor();
         busy_since_ = running_since_ = now;
         if (own == nullptr) return true;
         restart_housekeeping(section_, now);
+        if (runtime_.classes.is_in_use()) own->service.note_arrival(read_own_usage());
         if (own->is_urgent()) {
             urgent_.begin(now);
             return true;

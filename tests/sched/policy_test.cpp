@@ -10,6 +10,7 @@
 #include "policy/poll_backoff.hpp"
 #include "policy/preemption.hpp"
 #include "policy/run_history.hpp"
+#include "policy/service_meter.hpp"
 
 namespace gort::detail::policy_test {
 
@@ -152,19 +153,82 @@ TEST(cpu_debt, a_p_pauses_for_no_longer_than_it_has_run_or_than_is_owed) {
     EXPECT_EQ(debt.repay(second), 0);
 }
 
-TEST(cpu_share, follows_the_weights_and_lets_no_class_save_up) {
-    cpu_share::clock clock{0};
+/// Two classes, of weights 300 and 100.
+struct two_shares : testing::Test {
+    two_shares() {
+        large.reset(300, clock);
+        small.reset(100, clock);
+    }
+    void run(cpu_share& chosen, nanoseconds length) {
+        chosen.note_chosen(clock);
+        chosen.charge(length, clock, 0);
+    }
+
+    cpu_share::clock clock;
     cpu_share large;
     cpu_share small;
-    large.reset(300, clock);
-    small.reset(100, clock);
-    const auto run = [&](cpu_share& chosen) {
-        chosen.note_chosen(clock);
-        chosen.charge(millisecond, clock);
-    };
-    for (int slice = 0; slice < 1000; ++slice) run(small);
-    for (int slice = 0; slice < 1000; ++slice) run(large.goes_before(small) ? large : small);
+};
+
+TEST_F(two_shares, follow_the_weights_and_neither_saves_up) {
+    for (int slice = 0; slice < 1000; ++slice) run(small, millisecond);
+    for (int slice = 0; slice < 1000; ++slice) run(large.is_behind(small) ? large : small, millisecond);
     EXPECT_NEAR(static_cast<double>(large.cpu_time()) / millisecond, 750, 5);
+}
+
+TEST_F(two_shares, divide_ps_that_choose_at_the_same_moment) {
+    int for_large = 0;
+    for (int chosen = 0; chosen < 64; ++chosen)
+        for_large += large.rank(for_large) < small.rank(chosen - for_large) ? 1 : 0;
+    EXPECT_NEAR(for_large, 48, 1);
+}
+
+TEST_F(two_shares, still_follow_the_weights_after_a_year_of_many_cores_at_the_least_weight) {
+    cpu_share least;
+    least.reset(1, clock);
+    for (int day = 0; day < 365; ++day) run(least, 192 * 86'400 * second);
+    least.note_chosen(clock);
+    for (int slice = 0; slice < 1000; ++slice) run(large.is_behind(small) ? large : small, 4 * millisecond);
+    EXPECT_NEAR(static_cast<double>(large.cpu_time()) / millisecond, 3000, 100);
+}
+
+TEST(service_meter, leaves_out_waits_for_a_core_but_not_sleeps) {
+    service_meter meter;
+    meter.note_grant(0, false);
+    EXPECT_EQ(meter.take_charge(3 * millisecond, second), 0) << "the thread has not arrived";
+    meter.note_arrival({second, 7});
+    EXPECT_EQ(meter.take_charge(6 * millisecond, second + millisecond), millisecond);
+    meter.settle(9 * millisecond, {second + 4 * millisecond, 7});
+    EXPECT_EQ(meter.take_charge(9 * millisecond), 3 * millisecond);
+
+    meter.settle(14 * millisecond, {second + 5 * millisecond, 8});
+    EXPECT_EQ(meter.take_charge(14 * millisecond), 5 * millisecond);
+    meter.excuse(millisecond);
+    EXPECT_EQ(meter.take_charge(17 * millisecond), 2 * millisecond);
+}
+
+TEST(service_meter, charges_a_loop_that_began_before_there_were_classes) {
+    service_meter meter;
+    meter.take_charge(5 * second);
+    EXPECT_EQ(meter.take_charge(5 * second + millisecond, second), millisecond);
+}
+
+TEST(cpu_shortage, holds_back_first_the_class_that_has_had_most_and_never_the_one_that_has_had_least) {
+    cpu_shortage shortage;
+    const auto use = [&](nanoseconds on_two_cores) {
+        shortage.add(on_two_cores, second);
+        shortage.pass_time(millisecond, 0, 2);
+    };
+    const class_standing most{.behind = 2}, middle{.behind = 1, .ahead = 1}, least{.ahead = 2};
+    for (int step = 0; step < 1000; ++step) use(1800 * microsecond);
+    EXPECT_FALSE(shortage.holds_back(most));
+    for (int step = 0; step < 1000 && !shortage.holds_back(most); ++step) use(2 * millisecond);
+    EXPECT_TRUE(shortage.holds_back(most));
+    EXPECT_FALSE(shortage.holds_back(middle));
+    for (int step = 0; step < 1000; ++step) use(2 * millisecond);
+    EXPECT_TRUE(shortage.holds_back(middle));
+    EXPECT_FALSE(shortage.holds_back(least));
+    for (int step = 0; step < 20; ++step) use(0);
+    EXPECT_FALSE(shortage.holds_back(most));
 }
 
 TEST(lock_turns, a_thread_stands_back_only_if_it_returns_before_its_last_spin_has_paid) {

@@ -65,11 +65,12 @@ foreach(scenario IN ITEMS
         sleep_beside_2ms_tasks sleep_beside_7ms_tasks sleep_beside_mixed_tasks helpers_beside_mixed_tasks
         request_beside_7ms_tasks request_beside_mixed_tasks tasks_beside_timer_flood sleep_beside_blocked_threads
         all_at_once sleep_beside_25ms_tasks
-        all_at_once_beside_io batch_of_requests short_blocking_calls capped_class overload overload_while_resizing)
+        all_at_once_beside_io batch_of_requests short_blocking_calls overload overload_while_resizing
+        capped_class shares_of_endless_loops)
     gort_add_simulation(${scenario} "2;8;64;192")
 endforeach()
 # On 192 cores these miss their bounds, with some seeds or all. docs/limits.md has the figures.
-foreach(scenario IN ITEMS server blocked_threads shares_of_endless_loops)
+foreach(scenario IN ITEMS server blocked_threads shares_of_blocking_and_endless_loops)
     gort_add_simulation(${scenario} "2;8;64")
 endforeach()
 # These take seconds on 192.
@@ -77,6 +78,9 @@ foreach(scenario IN ITEMS server_at_full_load connections_of_stalled_p request_b
     gort_add_simulation(${scenario} "2;8;64")
 endforeach()
 gort_add_simulation(shares_of_yielding_loops "2;8;64")
+gort_add_simulation(shares_of_endless_and_yielding_loops "2;8;64")
+gort_add_simulation(shares_of_endless_and_sleeping_loops "2;8")
+gort_add_simulation(shares_of_blocking_loops "2;8")
 gort_add_simulation(private_queue_of_stalled_p "2;8")
 gort_add_simulation(heavy_and_light_pairs_on_one_p 2)
 gort_add_simulation(pool_that_gains "2;4")

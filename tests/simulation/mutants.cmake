@@ -88,3 +88,14 @@ gort_catch_mutant(kept_events_hide_others request_beside_full_load)
 
 gort_mutate(urgent_p_takes_all_io sched/scheduler.cpp "each.grain() < tuning::medium_grain" false)
 gort_catch_mutant(urgent_p_takes_all_io connections_of_stalled_p)
+
+gort_mutate(ps_choose_as_a_herd dispatch/class_choice.cpp "asked.share.rank(other_processors(asked, served))"
+    "asked.share.rank(0)")
+gort_catch_mutant(ps_choose_as_a_herd shares_of_endless_loops cores=192)
+
+gort_mutate(other_classes_keep_p_from_stealing sched/worker.cpp
+    "own.served().preempted_threads.load(std::memory_order_relaxed) == 0" "!scheduler_.has_preempted_for(own)")
+gort_catch_mutant(other_classes_keep_p_from_stealing shares_of_endless_and_yielding_loops)
+
+gort_mutate(no_class_stands_back sched/borrowed_cpu.cpp "its_class.share.is_far_ahead_of(classes.clock)" false)
+gort_catch_mutant(no_class_stands_back shares_of_blocking_loops)

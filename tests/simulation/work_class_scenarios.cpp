@@ -7,22 +7,27 @@
 
 namespace simulation::work_class_scenarios {
 
+/// What a goroutine does between two steps of its loop.
+enum class habit { nothing, yields, sleeps, blocks };
+
 /// Goroutines of one class that compute until `end`, and the CPU time that they get from `start` on.
 struct tenant {
-    /// With `yields` false they never call the runtime.
-    void add_loops(gort::wait_group& group, int count, bool yields) {
-        for (; count > 0; --count) {
-            group.go({.runs_in = its_class}, [this, yields] {
+    void add_loops(gort::wait_group& group, int count, habit between_steps) {
+        const bool rests = between_steps == habit::sleeps || between_steps == habit::blocks;
+        const nanoseconds step = rests ? 150us : 500us;
+        // Enough of them that the class could use every core.
+        for (count *= rests ? 4 : 1; count > 0; --count) {
+            group.go({.runs_in = its_class}, [this, step, between_steps] {
                 while (now < end) {
                     compute(step);
                     if (now >= start && now < end) used += step;
-                    if (yields) gort::yield();
+                    if (between_steps == habit::sleeps) gort::sleep_for(step);
+                    if (between_steps == habit::blocks) blocking_call(step);
+                    if (between_steps == habit::blocks || between_steps == habit::yields) gort::yield();
                 }
             });
         }
     }
-
-    static constexpr nanoseconds step = 500us;
 
     gort::work_class its_class;
     nanoseconds start;
@@ -31,24 +36,25 @@ struct tenant {
 };
 
 /// The class with a quarter of the weight has twice the goroutines.
-template <bool Yields>
+template <habit Small, habit Large>
 void shares_by_weight() {
     warm_up();
-    const nanoseconds start = now + 100ms;
-    // Loops without calls change class only at a tick, so their shares take longer to even out.
-    const nanoseconds length = Yields && chosen.cores > 8 ? 200ms : 1s;
+    const bool blocks = Small == habit::blocks || Large == habit::blocks;
+    const nanoseconds start = now + (blocks ? 400ms : 100ms);  // Each goroutine that blocks needs a thread first.
+    // Only loops that yield change class between ticks, and so even out sooner.
+    const nanoseconds length = Small == habit::yields && Large == habit::yields && chosen.cores > 8 ? 200ms : 1s;
     tenant small{gort::work_class({.weight = 100}), start, start + length};
     tenant large{gort::work_class({.weight = 300}), start, start + length};
     {
         gort::wait_group group;
-        small.add_loops(group, 2 * chosen.cores, Yields);
-        large.add_loops(group, chosen.cores, Yields);
+        small.add_loops(group, 2 * chosen.cores, Small);
+        large.add_loops(group, chosen.cores, Large);
     }
     const double share = percent(small.used, small.used + large.used);
     expect_at_least("the share of a class with a quarter of the weight, %", share, 22.5);
     expect_at_most("the same", share, 27.5);
     expect_at_least("the throughput of both, % of the ideal", percent(small.used + large.used, chosen.cores * length),
-                    90);
+                    blocks ? 85 : 90);
 }
 
 void capped_class() {
@@ -58,7 +64,7 @@ void capped_class() {
     tenant capped{gort::work_class({.max_procs = cap}), start, start + 200ms};
     {
         gort::wait_group group;
-        capped.add_loops(group, chosen.cores, false);
+        capped.add_loops(group, chosen.cores, habit::nothing);
     }
     const double use = percent(capped.used, cap * 200ms);
     expect_at_least("the CPU of a class, % of its cap", use, 90);
@@ -66,8 +72,12 @@ void capped_class() {
 }
 
 const bool added = add_scenarios({
-    {"shares_of_yielding_loops", shares_by_weight<true>},
-    {"shares_of_endless_loops", shares_by_weight<false>},
+    {"shares_of_yielding_loops", shares_by_weight<habit::yields, habit::yields>},
+    {"shares_of_endless_loops", shares_by_weight<habit::nothing, habit::nothing>},
+    {"shares_of_endless_and_yielding_loops", shares_by_weight<habit::nothing, habit::yields>},
+    {"shares_of_endless_and_sleeping_loops", shares_by_weight<habit::nothing, habit::sleeps>},
+    {"shares_of_blocking_and_endless_loops", shares_by_weight<habit::blocks, habit::nothing>},
+    {"shares_of_blocking_loops", shares_by_weight<habit::blocks, habit::blocks>},
     {"capped_class", capped_class},
 });
 
