@@ -5,7 +5,10 @@ namespace gort::detail {
 namespace {
 
 void charge(processor& serving, nanoseconds used, nanoseconds now) noexcept {
-    if (used > 0) serving.served().share.charge(used, serving.runtime.classes.clock, now);
+    cpu_share& share = serving.served().share;
+    if (used > 0) share.charge(used, serving.runtime.classes.clock);
+    // A class that holds a P only for a moment, as for a ticker, is short of nothing.
+    if (used >= tuning::class_slice / 2) share.note_running(now);
 }
 
 }  // namespace

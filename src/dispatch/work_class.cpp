@@ -35,25 +35,41 @@ void check(const work_class_options& settings) {
         throw std::invalid_argument("gort::work_class: the name is longer than 100 bytes");
 }
 
-/// The records change during the search, which misses a member that has just been started by one that has just ended.
-/// A P was then serving the class, or a reference held it. So it prefers one that showed no life before or after.
-scheduling_class& find_unused_class(runtime_state& runtime) {
-    std::bitset<class_table::limit> was_live;
-    for (int index = 1; index < class_table::limit; ++index) was_live[index] = is_class_live(index);
-    std::bitset<class_table::limit> has_member;
+using class_set = std::bitset<class_table::limit>;
+
+class_set classes_with_references() noexcept {
+    class_set found;
+    for (int index = 1; index < class_table::limit; ++index) found[index] = labels[index].references.load() != 0;
+    return found;
+}
+
+class_set classes_with_members(runtime_state& runtime) {
+    class_set found;
     const std::lock_guard keeps_mapped(runtime.pools.inspection_lock);
     runtime.pools.records.for_each([&](const goroutine& record) {
         if (record.state.load(std::memory_order_acquire) == activity::unused) return;
-        has_member[peek(record.queue_key) & ~goroutine::holds_plain_lock] = true;
+        found[peek(record.queue_key) & ~goroutine::holds_plain_lock] = true;
     });
-    scheduling_class* lately_live = nullptr;
-    for (int index = 1; index < class_table::limit; ++index) {
-        if (has_member[index] || labels[index].references.load() != 0) continue;
-        if (!was_live[index] && !is_class_live(index)) return runtime.classes.at(index);
-        lately_live = &runtime.classes.at(index);
+    return found;
+}
+
+/// The records change during the search, which can miss a member that has just been started. But whoever started that
+/// either held a reference beforehand, or is a member that the search finds, or is one that has ended meanwhile.
+scheduling_class& find_unused_class(runtime_state& runtime) {
+    for (;;) {
+        for (int index = 1; index < class_table::limit; ++index)
+            runtime.classes.at(index).member_has_ended.store(false);
+        heavy_fence();  // A member that ends enters a section first. It sees that, or the search sees what it started.
+        class_set in_use = classes_with_references();
+        in_use |= classes_with_members(runtime);
+        in_use |= classes_with_references();
+        in_use[0] = true;
+        if (in_use.all()) throw std::length_error("gort::work_class: 127 classes exist, which is the limit");
+        for (int index = 1; index < class_table::limit; ++index) {
+            scheduling_class& each = runtime.classes.at(index);
+            if (!in_use[index] && !each.member_has_ended.load()) return each;
+        }
     }
-    if (lately_live == nullptr) throw std::length_error("gort::work_class: 127 classes exist, which is the limit");
-    return *lately_live;
 }
 
 }  // namespace

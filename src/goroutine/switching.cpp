@@ -48,7 +48,9 @@ template <class Code>
     self.route.assign(false);
     self.plain_locks = 0;
     self.history = {};
-    self.state.store(activity::unused, std::memory_order_relaxed);
+    if (self.class_index() != 0) [[unlikely]]
+        runtime.classes.of(self).note_member_ending();
+    self.state.store(activity::unused, std::memory_order_release);  // Pairs with the search for an unused class.
     runtime.pools.records.release(thread.caches.records, self);
 }
 

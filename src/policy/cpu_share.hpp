@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <limits>
 
 #include "policy/tuning.hpp"
 
@@ -41,11 +42,13 @@ public:
         time_.store(shared.read(), std::memory_order_relaxed);
     }
 
-    void charge(nanoseconds used, const clock& shared, nanoseconds now, turn taken = turn::own) noexcept {
+    void charge(nanoseconds used, const clock& shared, turn taken = turn::own) noexcept {
         cpu_time_.fetch_add(used, std::memory_order_relaxed);
-        charged_at_.store(now, std::memory_order_relaxed);
         const weighted_time least = shared.read() - lag_allowed(shared);
-        update(time_, [&](weighted_time present) { return std::max(present, least) + weigh(used); });
+        update(time_, [&](weighted_time present) {
+            const weighted_time start = std::max(present, least);
+            return start + std::max(weigh(used), start * std::numeric_limits<weighted_time>::epsilon());
+        });
         const weighted_time change = taken == turn::own ? -weigh(used) : weigh(used);
         update(lead_, [&](weighted_time present) {
             return std::max(std::min({present + change, time() - shared.read(), longest_lead(shared)}), 0.0);
@@ -64,8 +67,9 @@ public:
         const weighted_time others = std::max(other.time(), shared.read() - other.lag_allowed(shared));
         return time() - others > lag_allowed(shared) + other.lag_allowed(shared);
     }
+    void note_running(nanoseconds now) noexcept { running_at_.store(now, std::memory_order_relaxed); }
     bool has_lately_run(nanoseconds now) const noexcept {
-        return now - charged_at_.load(std::memory_order_relaxed) < tuning::class_memory;
+        return now - running_at_.load(std::memory_order_relaxed) < tuning::class_memory;
     }
 
     int weight() const noexcept { return weight_.load(std::memory_order_relaxed); }
@@ -95,7 +99,7 @@ private:
 
     std::atomic<int> weight_{default_weight};
     std::atomic<nanoseconds> cpu_time_{0};
-    std::atomic<nanoseconds> charged_at_{0};
+    std::atomic<nanoseconds> running_at_{0};
     std::atomic<weighted_time> time_{0};
     std::atomic<weighted_time> lead_{0};
 };

@@ -53,12 +53,17 @@ struct scheduling_class {
         return !is_capped() && (demand() != 0 || share.has_lately_run(now));
     }
 
+    void note_member_ending() noexcept {
+        if (!member_has_ended.load(std::memory_order_relaxed)) member_has_ended.store(true, std::memory_order_relaxed);
+    }
+
     global_queue<goroutine> woken;     ///< What overflowed, and what other classes or threads without a P woke.
     global_queue<goroutine> spawned;   ///< The same, of those that have not started.
     global_queue<goroutine> deferred;  ///< Long ones, held back while many threads are preempted.
 
     const std::uint8_t index;
     std::atomic<int> cap{no_cap};
+    std::atomic<bool> member_has_ended{false};  ///< Since the latest search for an unused class began.
     std::atomic<int> serving{0};
     std::atomic<int> preempted_threads{0};  ///< Written under the dispatcher's lock.
 
@@ -98,7 +103,7 @@ public:
     }
 
     alignas(64) cpu_share::clock clock;
-    std::atomic<const scheduling_class*> latest_borrower{nullptr};  ///< Of CPU time, for a goroutine without a P.
+    std::atomic<const scheduling_class*> latest_borrower{nullptr};  ///< Of CPU time beside the regular Ps.
 
 private:
     alignas(64) std::atomic<int> count_{1};

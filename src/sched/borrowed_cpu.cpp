@@ -35,7 +35,8 @@ void borrow_cpu(nanoseconds used, scheduling_class* its_class) noexcept {
     all.shortage.add(used, now);
     if (all.shortage.is_mounting()) repay_with_idle_time(now);
     const bool is_its_turn = all.shortage.is_over(now) || standing_of(classes, *its_class, now).behind == 0;
-    its_class->share.charge(used, classes.clock, now, is_its_turn ? cpu_share::turn::own : cpu_share::turn::anothers);
+    its_class->share.note_running(now);
+    its_class->share.charge(used, classes.clock, is_its_turn ? cpu_share::turn::own : cpu_share::turn::anothers);
     its_class->share.note_chosen(classes.clock);  // No P may be choosing.
     classes.latest_borrower.store(its_class, std::memory_order_relaxed);
 }
@@ -59,6 +60,8 @@ bool has_debt_to_repay() noexcept {
 
 bool repay_with_pause(thread_record& thread, processor& own, nanoseconds longest) noexcept {
     cpu_debt& debt = the_scheduler().debt;
+    const dispatcher& dispatch = the_scheduler().dispatch;
+    const unsigned releases = dispatch.release_count();
     nanoseconds now = monotonic_now();
     for (nanoseconds pause = debt.take_pause(std::min(now - thread.run.repaid_at, longest)); pause != 0;
          pause = debt.take_pause(tuning::class_slice)) {
@@ -70,7 +73,9 @@ bool repay_with_pause(thread_record& thread, processor& own, nanoseconds longest
         now = thread.run.repaid_at;
         debt.repay(overslept);
         if (is_busy) own.service.excuse(overslept);
-        if (!is_borrower_owed(own)) break;
+        // A P with no work has only just woken, and nobody covers its timers or the poller.
+        if (!is_busy || !is_borrower_owed(own)) break;
+        if (dispatch.release_count() != releases || thread.lease.held() != &own) break;
         if (class_census::estimate(own.runtime).owed_before(own.served()) != nullptr) return true;
     }
     return false;

@@ -125,6 +125,8 @@ bool urgent_work::admit(goroutine& candidate, nanoseconds now) noexcept {
         return false;
     }
     serve_uncounted(own(), its_class);
+    if (all.runtime.classes.is_in_use())
+        all.runtime.classes.latest_borrower.store(&its_class, std::memory_order_relaxed);
     own().activity.urgent_site.store(&site, std::memory_order_relaxed);
     section_.thread().run.before_urgent_run = candidate.history;
     // The monitor looks more often only while an overrun is likely.

@@ -161,7 +161,7 @@ struct two_shares : testing::Test {
     }
     void run(cpu_share& chosen, nanoseconds length) {
         chosen.note_chosen(clock);
-        chosen.charge(length, clock, 0);
+        chosen.charge(length, clock);
     }
 
     cpu_share::clock clock;
