@@ -43,6 +43,8 @@ WORKLOADS = [
     *(beside(f"sleep_beside_{us}us", "sleep_beside_tasks", us, us, 300) for us in (400, 2000, 7000, 25_000)),
     beside("sleep_beside_mixed", "sleep_beside_tasks", 30, 14_000, 300),
     beside("helpers_beside_mixed", "helpers_beside_tasks", 30, 14_000, 1000),
+    *(beside(f"helpers_beside_{us}us", "helpers_beside_tasks", us, us, 1000) for us in (10, 100, 300)),
+    beside("round_trip_beside_150us", "round_trip_beside_tasks", 150, 150, 1000),
     beside("round_trip_beside_mixed", "round_trip_beside_tasks", 30, 14_000, 1000),
     beside("round_trip_beside_pool", "round_trip_beside_tasks", 1400, 1400, 1000, pool=1, bounded="p99"),
     shares("shares_of_loops", "loops without calls", 10, 20, (NOTHING, NOTHING), 15),

@@ -29,7 +29,7 @@ public:
     struct clock {
         weighted_time read() const noexcept { return time.load(std::memory_order_relaxed); }
         /// The CPU time that all Ps use before each has chosen its class again.
-        nanoseconds round() const noexcept { return procs.load(std::memory_order_relaxed) * tuning::class_horizon; }
+        nanoseconds round() const noexcept { return procs.load(std::memory_order_relaxed) * tuning::kernel_tick; }
 
         std::atomic<weighted_time> time{0};
         std::atomic<int> procs{1};
@@ -60,7 +60,7 @@ public:
     void limit_lead(clock& shared) const noexcept { advance(shared, time() - longest_lead(shared)); }
 
     /// Where its weighted time will stand after a tick on so many Ps. The class with the least gets the next P.
-    weighted_time rank(int procs) const noexcept { return time() + weigh(procs * tuning::class_horizon); }
+    weighted_time rank(int procs) const noexcept { return time() + weigh(procs * tuning::kernel_tick); }
     bool is_behind(const cpu_share& other) const noexcept { return time() < other.time(); }
     bool is_far_ahead_of(const clock& shared) const noexcept { return time() - shared.read() > lag_allowed(shared); }
     bool is_far_ahead_of(const cpu_share& other, const clock& shared) const noexcept {
@@ -91,7 +91,7 @@ private:
         return static_cast<double>(used) * default_weight / weight();
     }
     weighted_time lag_allowed(const clock& shared) const noexcept {
-        return weigh(shared.round() + tuning::class_horizon);
+        return weigh(shared.round() + tuning::kernel_tick);
     }
     weighted_time longest_lead(const clock& shared) const noexcept {
         return weigh(tuning::longest_lead_in_rounds * shared.round());

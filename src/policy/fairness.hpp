@@ -16,7 +16,7 @@ namespace gort::detail {
 class fairness {
 public:
     /// After a time in which the P had nothing to run.
-    void restart(nanoseconds now) noexcept { chain_start_ = ring_moved_at_ = aged_at_ = now; }
+    void restart(nanoseconds now) noexcept { chain_start_ = ring_moved_at_ = checked_for_buried_at_ = aged_at_ = now; }
 
     /// Whether a chain of goroutines that wake each other through the next slot has to let the queues go first.
     /// `queue_picks` counts the switches that did not come from that slot.
@@ -39,6 +39,16 @@ public:
         return now - ring_moved_at_ >= tuning::ring_patience;
     }
 
+    /// Whether all `count` spawned goroutines should go first now. They are few, and a stream of new ones is burying
+    /// them so fast that it hardly delays the ring to run as many. Ageing would take a millisecond for each.
+    bool unburies_spawned(nanoseconds now, std::uint32_t count, std::uint32_t overtakings) noexcept {
+        const nanoseconds elapsed = now - checked_for_buried_at_;
+        if (elapsed < tuning::ring_patience) return false;
+        checked_for_buried_at_ = now;
+        const std::uint32_t batches = overtakings - std::exchange(overtakings_when_checked_, overtakings);
+        return count != 0 && count <= tuning::few_spawned && batches * tuning::ring_patience / elapsed >= count;
+    }
+
     bool ageing_is_due(nanoseconds now) const noexcept { return now - aged_at_ >= tuning::ageing_interval; }
 
     /// How many of the oldest spawned goroutines to move to the ring, of `spawned_count`. `overtakings` changes
@@ -59,6 +69,9 @@ private:
 
     nanoseconds ring_moved_at_ = 0;
     std::uint32_t ring_departures_ = 0;
+
+    nanoseconds checked_for_buried_at_ = 0;
+    std::uint32_t overtakings_when_checked_ = 0;
 
     nanoseconds aged_at_ = 0;
     std::uint32_t overtakings_ = 0;

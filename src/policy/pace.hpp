@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "policy/tuning.hpp"
 
@@ -14,12 +15,32 @@ constexpr nanoseconds updated_grain(nanoseconds grain, nanoseconds elapsed, nano
     return goroutines > 0 ? (grain + elapsed / goroutines) / 2 : grain;
 }
 
+/// Whether a P's work is too heavy for it to serve timers and I/O in between.
+class heavy_work_detector {
+public:
+    /// `run` is the mean length of the runs since the last call. Short ones between long ones keep the grain low, as
+    /// where a spawner feeds the tasks. One long run alone may be the kernel's doing.
+    bool observe(nanoseconds now, nanoseconds grain, nanoseconds run) noexcept {
+        const bool recurs =
+            run >= tuning::longest_urgent_run && now - std::exchange(long_run_at_, now) < tuning::heavy_work_memory;
+        return recurs || grain >= tuning::heavy_grain;
+    }
+
+private:
+    nanoseconds long_run_at_ = 0;
+};
+
 /// Switches take no clock reading, so a P counts them to know when its next housekeeping is due.
 constexpr int switches_until_housekeeping(nanoseconds grain) noexcept {
     if (grain * tuning::most_switches_between_housekeeping <= tuning::housekeeping_interval) {
         return tuning::most_switches_between_housekeeping;
     }
     return static_cast<int>(std::max<nanoseconds>(tuning::housekeeping_interval / grain, 1));
+}
+
+/// A busy P can poll only between goroutines. Where those are long it polls sooner, or an event would wait for two.
+constexpr nanoseconds poll_interval(nanoseconds grain) noexcept {
+    return grain >= tuning::medium_grain ? tuning::busy_poll_interval / 4 : tuning::busy_poll_interval;
 }
 
 /// Whether to wake another P for `queued` goroutines. A short batch of fine work, as timers give, is over before

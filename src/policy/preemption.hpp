@@ -15,6 +15,7 @@ struct long_run {
     bool others_wait = false;          ///< In its class, and no other P is free to take them.
     bool other_class_is_owed = false;  ///< Another class has work, and has had less than its share.
     bool processor_is_surplus = false;
+    int processor_index = 0;
 };
 
 enum class preemption_kind {
@@ -23,8 +24,13 @@ enum class preemption_kind {
     by_retake,  ///< The P is taken now, and the thread stops when it can.
 };
 
+/// Threads that stop at one tick queue for the dispatcher's lock, so on a large machine the slices differ by ticks.
+inline nanoseconds slice_of_processor(int index) noexcept {
+    return tuning::time_slice + index / tuning::most_preemptions_at_a_tick % 3 * tuning::kernel_tick;
+}
+
 inline preemption_kind choose_preemption(const long_run& run) noexcept {
-    const bool is_over = (run.others_wait && run.length >= tuning::time_slice) ||
+    const bool is_over = (run.others_wait && run.length >= slice_of_processor(run.processor_index)) ||
                          (run.other_class_is_owed && run.length >= tuning::class_slice);
     if (run.processor_is_surplus && run.length >= tuning::time_slice) return preemption_kind::by_retake;
     if (!is_over) return preemption_kind::none;

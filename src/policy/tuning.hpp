@@ -80,6 +80,8 @@ inline constexpr nanoseconds ring_patience = 250 * microsecond;
 /// Each old goroutine that is moved ahead may open another branch of a fork-join, and so keep more stacks alive.
 inline constexpr nanoseconds ageing_interval = millisecond;
 inline constexpr std::uint32_t largest_ageing_quota = 256;
+/// So few may all be moved ahead at once. A fork-join then has more than this, so that it opens no further branches.
+inline constexpr std::uint32_t few_spawned = 32;
 
 // Timers.
 
@@ -179,6 +181,10 @@ inline constexpr nanoseconds standstill_before_report = 2 * second;
 
 /// How long a goroutine may run while others wait, as in Go. Only stress tests change it, before the runtime starts.
 inline constinit nanoseconds time_slice = 10 * millisecond;
+/// At the usual CONFIG_HZ of 250. A loop without calls can be stopped only at one.
+inline constexpr nanoseconds kernel_tick = 4 * millisecond;
+/// In the simulation, 192 at once can keep light work waiting for a millisecond.
+inline constexpr int most_preemptions_at_a_tick = 64;
 /// A pass costs about 5 us of CPU.
 inline constexpr nanoseconds shortest_monitor_period = 25 * microsecond;
 inline constexpr nanoseconds longest_monitor_period = millisecond;
@@ -250,8 +256,6 @@ inline constexpr std::ptrdiff_t thieves_for_each_processor = 64;
 
 /// How long a P serves one class before it chooses again. A change takes from 0.3 us, or 20 us with a change of thread.
 inline constexpr nanoseconds class_slice = millisecond;
-/// How long a P that chooses a class is expected to serve it: a kernel tick, at which a loop without calls can stop.
-inline constexpr nanoseconds class_horizon = 4 * millisecond;
 /// A class still competes for this long after it has run: its thread may be waiting behind hundreds for a core.
 inline constexpr nanoseconds class_memory = 100 * millisecond;
 /// How much of what a class has had out of turn is remembered. A thread that blocks and never calls gort uses about a

@@ -47,6 +47,13 @@ public:
         return slot(count - 1);
     }
 
+    /// The owner's. What is pushed from now on goes before all that is there.
+    void close_batch(sharing mode) noexcept {
+        if (batch_ == 0) return;
+        const runtime_lock guard(lock_, mode);
+        end_batch(size());
+    }
+
     /// Anyone's. Removes up to `limit` from the old end, and calls `receive(item)` for each, oldest first.
     template <class Receive>
     std::uint32_t take_oldest(std::uint32_t limit, sharing mode, Receive receive) noexcept {
@@ -74,9 +81,9 @@ private:
     Item*& slot(std::uint32_t index) noexcept { return slots_[(oldest_ + index) % Capacity]; }
 
     void end_batch(std::uint32_t count) noexcept {
-        const std::uint32_t length = std::exchange(batch_, 0);
+        const std::uint32_t length = std::min(std::exchange(batch_, 0), count);  // Thieves may have taken some.
         overtakings_ += length < count ? 1 : 0;
-        if (length > 1) reverse_latest(std::min(length, count), count);
+        if (length > 1) reverse_latest(length, count);
     }
 
     [[gnu::noinline]] void reverse_latest(std::uint32_t length, std::uint32_t count) noexcept {

@@ -7,6 +7,7 @@ namespace gort::detail {
 goroutine* local_queues::pick_from_ring_first() noexcept {
     if (goroutine* waiting = own_queue().pop()) {
         --ring_credit;
+        spawned.close_batch(queue_mode);  // Its helpers must not queue behind what another goroutine has just started.
         return waiting;
     }
     ring_credit = 0;

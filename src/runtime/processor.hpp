@@ -8,6 +8,7 @@
 #include "os/intrusive_list.hpp"
 #include "policy/fairness.hpp"
 #include "policy/meters.hpp"
+#include "policy/pace.hpp"
 #include "policy/preemption.hpp"
 #include "policy/service_meter.hpp"
 #include "policy/theft_ledger.hpp"
@@ -43,6 +44,7 @@ struct housekeeping_state {
     nanoseconds next_deferred_start = 0;
     int screened_switches = 0;  ///< This many more go by way of the worker's own stack.
     service_period period;
+    heavy_work_detector heavy_work;
     fairness order;
     delay_sampler delays;
 };

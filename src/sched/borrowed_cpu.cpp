@@ -97,7 +97,7 @@ bool wait_for_cpu(const thread_record& thread) noexcept {
     for (nanoseconds pause = 0;; sleep_thread_until(monotonic_now() + pause)) {
         repay_with_idle_time(monotonic_now());
         if (!must_wait_for_cpu(thread) || dispatch.release_count() != releases) return pause != 0;
-        pause = must_stand_back(thread) ? std::clamp(2 * pause, tuning::class_horizon, tuning::longest_stand_back)
+        pause = must_stand_back(thread) ? std::clamp(2 * pause, tuning::kernel_tick, tuning::longest_stand_back)
                                         : std::clamp(2 * pause, tuning::pause_at_debt_limit, tuning::cpu_debt_limit);
     }
 }

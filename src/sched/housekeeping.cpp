@@ -20,12 +20,13 @@ void set_pace(processor& own, nanoseconds now) noexcept {
     const std::uint64_t ticks = own.ticks.load(std::memory_order_relaxed);
     // The switch that led here ran no goroutine.
     const auto goroutines = static_cast<nanoseconds>(ticks - std::exchange(own.housekeeping.last_tick, ticks)) - 1;
-    const nanoseconds grain = updated_grain(own.grain(), own.time_since_housekeeping(now), goroutines);
+    const nanoseconds elapsed = own.time_since_housekeeping(now);
+    const nanoseconds grain = updated_grain(own.grain(), elapsed, goroutines);
     own.activity.housekeeping_at.store(now, std::memory_order_relaxed);
     own.activity.grain.store(grain, std::memory_order_relaxed);
     if (goroutines > 0 && the_scheduler().has_one_processor_awake())
         own.activity.grain_alone.store(grain, std::memory_order_relaxed);
-    if (grain >= tuning::heavy_grain && goroutines > 0)
+    if (goroutines > 0 && own.housekeeping.heavy_work.observe(now, grain, elapsed / goroutines))
         own.activity.heavy_until.store(now + tuning::heavy_work_memory, std::memory_order_relaxed);
     own.seconds = static_cast<std::uint32_t>(now / second);
     own.favours_siblings = grain < tuning::fine_grain;
@@ -49,6 +50,11 @@ void keep_order_fair(processor& own, nanoseconds now) noexcept {
     if (order.ends_chain(now, own.queue_picks) && own.queued() > 1) own.demote_next();
     if (order.ring_is_starved(now, own.woken.departures(), own.woken.ring_size()))
         own.ring_credit = own.woken.ring_size();
+    // Not behind what has just been woken, or they would bury what that starts.
+    if (own.ring_credit == 0 && order.unburies_spawned(now, own.spawned.size(), own.spawned.overtakings())) {
+        own.spawned.take_oldest(tuning::few_spawned, own.queue_mode, [&](goroutine* old) { own.push_woken(*old); });
+        own.ring_credit = own.woken.ring_size();
+    }
     if (order.ageing_is_due(now)) age_spawned(own, now);
 }
 
@@ -98,7 +104,7 @@ nanoseconds gather_work(runtime_section& section, processor& own, nanoseconds no
         (!leaves_light_work || !all.has_urgent_cover() || all.urgent.size() > tuning::global_batch))
         take_from_urgent_queue(section);
     take_from_global_queues(section);
-    if (now - own.housekeeping.polled_at >= tuning::busy_poll_interval) {
+    if (now - own.housekeeping.polled_at >= poll_interval(own.grain())) {
         if (!leaves_light_work || now - all.urgent_poll_at.load(std::memory_order_relaxed) >= patience)
             poll_without_waiting(section, now);
         if (all.dispatch.awaiting_thread_count() > 0 ||

@@ -190,7 +190,8 @@ private:
             .alarm_is_awaited_for = seen.alarm_set_at != 0 && wants_preemption() ? now_ - seen.alarm_set_at : 0,
             .others_wait = others_wait,
             .other_class_is_owed = owed != nullptr,
-            .processor_is_surplus = is_surplus};
+            .processor_is_surplus = is_surplus,
+            .processor_index = each.index};
         const preemption_kind kind = choose_preemption(run);
         if (kind == preemption_kind::none) return;
         if (owed != nullptr) census_.note_move(served, *owed);

@@ -11,8 +11,11 @@ namespace {
 /// What a timer or I/O has woken has waited already, so it goes ahead of the rest.
 bool queue_ahead(runtime_section& section, goroutine_list& woken) noexcept {
     if (woken.empty()) return false;
+    processor* own = section.held_processor();
+    // If it ran after them, what it starts would overtake what they have started.
+    if (own != nullptr) own->demote_next();
     queue_all(section, woken);
-    if (processor* own = section.held_processor()) own->favour_ring();
+    if (own != nullptr) own->favour_ring();
     return true;
 }
 

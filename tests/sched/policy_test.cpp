@@ -20,6 +20,17 @@ TEST(pace, housekeeping_comes_about_every_20_us_whatever_the_grain) {
     EXPECT_EQ(switches_until_housekeeping(second), 1);
 }
 
+TEST(pace, work_is_heavy_where_long_runs_recur_however_short_those_between_them) {
+    heavy_work_detector detector;
+    const nanoseconds grain = 50 * microsecond;
+    const nanoseconds long_run = tuning::longest_urgent_run;
+    EXPECT_FALSE(detector.observe(second, grain, long_run));
+    EXPECT_FALSE(detector.observe(second + microsecond, grain, microsecond));
+    EXPECT_TRUE(detector.observe(second + millisecond, grain, long_run));
+    EXPECT_FALSE(detector.observe(2 * second, grain, long_run));
+    EXPECT_TRUE(detector.observe(3 * second, tuning::heavy_grain, long_run));
+}
+
 TEST(poll_backoff, pauses_only_after_several_wake_ups_in_vain_that_come_close_together) {
     const auto pauses = [](nanoseconds gap, int useful_one_in) {
         poll_backoff backoff;
@@ -62,6 +73,18 @@ TEST(fairness, a_ring_starves_only_while_it_has_goroutines_and_none_leaves) {
     EXPECT_FALSE(order.ring_is_starved(millisecond, 0, 0));
     EXPECT_FALSE(order.ring_is_starved(2 * millisecond, 1, 5));
     EXPECT_TRUE(order.ring_is_starved(3 * millisecond, 1, 5));
+}
+
+TEST(fairness, unburies_only_a_few_goroutines_from_under_a_quick_stream) {
+    const auto unburies = [](std::uint32_t count, std::uint32_t batches, nanoseconds elapsed) {
+        fairness order;
+        order.restart(second);
+        return order.unburies_spawned(second + elapsed, count, batches);
+    };
+    EXPECT_TRUE(unburies(6, 20, tuning::ring_patience));
+    EXPECT_FALSE(unburies(6, 20, tuning::ring_patience - 1));
+    EXPECT_FALSE(unburies(6, 20, 10 * tuning::ring_patience));
+    EXPECT_FALSE(unburies(tuning::few_spawned + 1, 1000, tuning::ring_patience));
 }
 
 TEST(fairness, ageing_speeds_up_only_while_the_aged_spawn_nothing) {

@@ -126,6 +126,20 @@ TEST(spawn_queue, the_owner_runs_the_latest_batch_in_order_and_thieves_take_the_
     EXPECT_FALSE(queue.may_have_items());
 }
 
+TEST(spawn_queue, a_closed_batch_is_overtaken_even_if_thieves_have_emptied_an_earlier_one) {
+    spawn_queue<int, 4> queue;
+    std::vector<int> items = counting(6);
+    std::vector<int> order;
+    const auto note = [&](const int* item) { order.push_back(*item); };
+    for (int index = 0; index < 6; ++index) {
+        EXPECT_TRUE(queue.push(&items[index], sharing::shared));
+        if (index == 1) queue.take_oldest(2, sharing::shared, note);
+        if (index % 2 == 1) queue.close_batch(sharing::shared);
+    }
+    while (const int* item = queue.pop(sharing::shared)) note(item);
+    EXPECT_THAT(order, ElementsAre(0, 1, 4, 5, 2, 3));
+}
+
 TEST(spawn_queue, a_racing_thief_neither_loses_nor_repeats_an_item) {
     spawn_queue<int, 8> queue;
     std::vector<int> times_taken(test::scaled(100'000));

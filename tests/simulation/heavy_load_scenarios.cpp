@@ -6,9 +6,9 @@
 
 namespace simulation::heavy_load_scenarios {
 
-template <int Milliseconds>
+template <int Microseconds>
 nanoseconds fixed_length() {
-    return std::chrono::milliseconds(Milliseconds);
+    return std::chrono::microseconds(Microseconds);
 }
 
 /// From 30 us to 14 ms, evenly on a logarithmic scale.
@@ -45,13 +45,14 @@ void sleep_beside_tasks() {
 }
 
 /// A timer wakes the request, which starts three helpers, which each ask a service.
+template <nanoseconds (*Length)()>
 void helpers_beside_tasks() {
     const gort::chan<gort::chan<int>> questions;
     gort::wait_group service;
     service.go([&] {
         for (const gort::chan<int>& asker : questions) asker.send(1);
     });
-    measure_beside_tasks(mixed_length, 1ms, [&](delays& waits) {
+    measure_beside_tasks(Length, 1ms, [&](delays& waits) {
         const nanoseconds due = now + 1ms;
         gort::sleep_for(1ms);
         run_each(3, [&](int /*index*/) {
@@ -96,7 +97,7 @@ void short_blocking_calls() {
 void tasks_beside_timer_flood() {
     warm_up();
     background load;
-    for (int stream = 0; stream < 2 * chosen.cores; ++stream) load.add_stream(fixed_length<7>);
+    for (int stream = 0; stream < 2 * chosen.cores; ++stream) load.add_stream(fixed_length<7000>);
     const nanoseconds start = now;
     const nanoseconds length = std::max<nanoseconds>(800ms / chosen.cores, 30ms);
     run_each(8 * chosen.cores, [&](int /*index*/) {
@@ -147,12 +148,16 @@ void spawn_backlog() {
 }
 
 const bool added = add_scenarios({
-    {"sleep_beside_2ms_tasks", sleep_beside_tasks<fixed_length<2>>},
-    {"sleep_beside_7ms_tasks", sleep_beside_tasks<fixed_length<7>>},
-    {"sleep_beside_25ms_tasks", sleep_beside_tasks<fixed_length<25>>},
+    {"sleep_beside_2ms_tasks", sleep_beside_tasks<fixed_length<2000>>},
+    {"sleep_beside_7ms_tasks", sleep_beside_tasks<fixed_length<7000>>},
+    {"sleep_beside_25ms_tasks", sleep_beside_tasks<fixed_length<25'000>>},
     {"sleep_beside_mixed_tasks", sleep_beside_tasks<mixed_length>},
-    {"helpers_beside_mixed_tasks", helpers_beside_tasks},
-    {"request_beside_7ms_tasks", request_beside_tasks<fixed_length<7>>},
+    {"helpers_beside_mixed_tasks", helpers_beside_tasks<mixed_length>},
+    {"helpers_beside_10us_tasks", helpers_beside_tasks<fixed_length<10>>},
+    {"helpers_beside_60us_tasks", helpers_beside_tasks<fixed_length<60>>},
+    {"helpers_beside_150us_tasks", helpers_beside_tasks<fixed_length<150>>},
+    {"helpers_beside_250us_tasks", helpers_beside_tasks<fixed_length<250>>},
+    {"request_beside_7ms_tasks", request_beside_tasks<fixed_length<7000>>},
     {"request_beside_mixed_tasks", request_beside_tasks<mixed_length>},
     {"short_blocking_calls", short_blocking_calls},
     {"tasks_beside_timer_flood", tasks_beside_timer_flood},
