@@ -36,7 +36,8 @@ enum class processor_status : std::uint8_t {
 /// The holder's alone.
 struct housekeeping_state {
     std::uint64_t last_tick = 0;
-    nanoseconds polled_at = 0;  ///< For the events that no P keeps.
+    nanoseconds polled_at = 0;         ///< For the events that no P keeps.
+    nanoseconds looked_around_at = 0;  ///< At the Ps without a thread, and at which CPU it is on.
     std::size_t events_since_sleep = 0;
     event_set kept_events = event_set::common;
     nanoseconds next_solo_attempt = 0;

@@ -104,9 +104,12 @@ nanoseconds gather_work(runtime_section& section, processor& own, nanoseconds no
         (!leaves_light_work || !all.has_urgent_cover() || all.urgent.size() > tuning::global_batch))
         take_from_urgent_queue(section);
     take_from_global_queues(section);
-    if (now - own.housekeeping.polled_at >= poll_interval(own.grain())) {
-        if (!leaves_light_work || now - all.urgent_poll_at.load(std::memory_order_relaxed) >= patience)
-            poll_without_waiting(section, now);
+    if (now - own.housekeeping.polled_at >= poll_interval(own.grain()) &&
+        (!leaves_light_work || now - all.urgent_poll_at.load(std::memory_order_relaxed) >= patience)) {
+        poll_without_waiting(section, now);
+    }
+    if (now - own.housekeeping.looked_around_at >= tuning::busy_poll_interval) {
+        own.housekeeping.looked_around_at = now;
         if (all.dispatch.awaiting_thread_count() > 0 ||
             own.runtime.processors.count() > own.runtime.processors.max_procs() ||
             all.dispatch.threads().count() >= all.dispatch.threads().limit()) {

@@ -99,3 +99,6 @@ gort_catch_mutant(other_classes_keep_p_from_stealing shares_of_endless_and_yield
 
 gort_mutate(no_class_stands_back sched/borrowed_cpu.cpp "its_class.share.is_far_ahead_of(classes.clock)" false)
 gort_catch_mutant(no_class_stands_back shares_of_blocking_loops)
+
+gort_mutate(helpers_join_another_batch runtime/local_queues.cpp "spawned.close_batch(queue_mode)" "void()")
+gort_catch_mutant(helpers_join_another_batch helpers_beside_150us_tasks)

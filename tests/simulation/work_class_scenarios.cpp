@@ -16,7 +16,8 @@ struct tenant {
         const bool rests = between_steps == habit::sleeps || between_steps == habit::blocks;
         const nanoseconds step = rests ? 150us : 500us;
         // Enough of them that the class could use every core.
-        for (count *= rests ? 4 : 1; count > 0; --count) {
+        if (rests) count *= between_steps == habit::sleeps ? 12 : 4;
+        for (; count > 0; --count) {
             group.go({.runs_in = its_class}, [this, step, between_steps] {
                 while (now < end) {
                     compute(step);
@@ -35,24 +36,24 @@ struct tenant {
     nanoseconds used{};
 };
 
-/// The class with a quarter of the weight has twice the goroutines.
-template <habit Small, habit Large>
+/// The class with the smaller weight, in percent, has twice the goroutines.
+template <habit Small, habit Large, int Weight = 25>
 void shares_by_weight() {
     warm_up();
     const bool blocks = Small == habit::blocks || Large == habit::blocks;
     const nanoseconds start = now + (blocks ? 400ms : 100ms);  // Each goroutine that blocks needs a thread first.
     // Only loops that yield change class between ticks, and so even out sooner.
     const nanoseconds length = Small == habit::yields && Large == habit::yields && chosen.cores > 8 ? 200ms : 1s;
-    tenant small{gort::work_class({.weight = 100}), start, start + length};
-    tenant large{gort::work_class({.weight = 300}), start, start + length};
+    tenant small{gort::work_class({.weight = 4 * Weight}), start, start + length};
+    tenant large{gort::work_class({.weight = 4 * (100 - Weight)}), start, start + length};
     {
         gort::wait_group group;
         small.add_loops(group, 2 * chosen.cores, Small);
         large.add_loops(group, chosen.cores, Large);
     }
     const double share = percent(small.used, small.used + large.used);
-    expect_at_least("the share of a class with a quarter of the weight, %", share, 22.5);
-    expect_at_most("the same", share, 27.5);
+    expect_at_least("the share of the class with the smaller weight, %", share, 0.9 * Weight);
+    expect_at_most("the same", share, 1.1 * Weight);
     expect_at_least("the throughput of both, % of the ideal", percent(small.used + large.used, chosen.cores * length),
                     blocks ? 85 : 90);
 }
@@ -74,7 +75,7 @@ void capped_class() {
 const bool added = add_scenarios({
     {"shares_of_yielding_loops", shares_by_weight<habit::yields, habit::yields>},
     {"shares_of_endless_loops", shares_by_weight<habit::nothing, habit::nothing>},
-    {"shares_of_endless_and_yielding_loops", shares_by_weight<habit::nothing, habit::yields>},
+    {"shares_of_endless_and_yielding_loops", shares_by_weight<habit::nothing, habit::yields, 10>},
     {"shares_of_endless_and_sleeping_loops", shares_by_weight<habit::nothing, habit::sleeps>},
     {"shares_of_blocking_and_endless_loops", shares_by_weight<habit::blocks, habit::nothing>},
     {"shares_of_blocking_loops", shares_by_weight<habit::blocks, habit::blocks>},
