@@ -71,7 +71,6 @@ bool repay_with_pause(thread_record& thread, processor& own, nanoseconds longest
         thread.run.repaid_at = monotonic_now();
         const nanoseconds overslept = std::max<nanoseconds>(thread.run.repaid_at - (now + pause), 0);
         now = thread.run.repaid_at;
-        debt.repay(overslept);
         if (is_busy) own.service.excuse(overslept);
         // A P with no work has only just woken, and nobody covers its timers or the poller.
         if (!is_busy || !is_borrower_owed(own)) break;
