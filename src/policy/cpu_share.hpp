@@ -47,6 +47,7 @@ public:
         const weighted_time least = shared.read() - lag_allowed(shared);
         update(time_, [&](weighted_time present) {
             const weighted_time start = std::max(present, least);
+            // However large the time has grown, no charge is rounded away.
             return start + std::max(weigh(used), start * std::numeric_limits<weighted_time>::epsilon());
         });
         const weighted_time change = taken == turn::own ? -weigh(used) : weigh(used);

@@ -191,8 +191,8 @@ inline constexpr nanoseconds longest_monitor_period = millisecond;
 inline constexpr int quick_passes_after_retake = 8;
 /// Reading a thread's state from /proc takes about 15 us.
 inline constexpr int most_state_reads_in_a_pass = 4;
-/// A thread that stops looks among this many for a successor that will wake on its core. Any other leaves that core
-/// idle until a tick, which cost loops on two cores a tenth of their time.
+/// A thread that stops looks among this many for a successor that will wake on its core. Any other may leave that
+/// core idle for ticks. On two cores, looking gains preempted loops up to 4%.
 inline constexpr int threads_tried_for_core = 8;
 /// By how many turns that may set a preempted thread back, where the cores have unequal numbers of them.
 inline constexpr int most_turns_lost = 4;

@@ -65,7 +65,7 @@ struct published_activity {
     std::atomic<nanoseconds> housekeeping_at{0};
     std::atomic<nanoseconds> grain{tuning::fine_grain};        ///< The recent time between switches.
     std::atomic<nanoseconds> grain_alone{tuning::fine_grain};  ///< The same, when it was last the only P awake.
-    std::atomic<nanoseconds> heavy_until{0};  ///< Its grain has been heavy a moment ago, and it has not run dry since.
+    std::atomic<nanoseconds> heavy_until{0};  ///< Its work has been heavy a moment ago, and it has not run dry since.
     std::atomic<std::uint64_t> steals{0};
     std::atomic<site_history*> urgent_site{nullptr};  ///< Of the goroutine that an urgent P runs.
     /// The most by which its thread's CPU clock can be ahead of the monotonic one when that goroutine starts.

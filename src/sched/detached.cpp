@@ -1,7 +1,5 @@
 #include "sched/detached.hpp"
 
-#include <algorithm>
-
 #include "sched/borrowed_cpu.hpp"
 #include "sched/scheduler.hpp"
 

@@ -29,10 +29,7 @@ void answer_alarm(thread_record& thread) noexcept {
     if (thread.role.load(std::memory_order_relaxed) != thread_role::running) return;
     processor* own = thread.lease.held();
     const bool is_in_section = thread.lease.depth() != 0;
-    if (own != nullptr && !own->is_overdue()) {
-        if (is_in_section) return;
-        if (!pause_for_cpu_debt(thread, *own)) return;
-    }
+    if (own != nullptr && !own->is_overdue() && (is_in_section || !pause_for_cpu_debt(thread, *own))) return;
     if (is_in_section) {
         // It gives way on entering its next section, or at the next alarm if it enters none.
         thread.run.owes_stop.store(own == nullptr, std::memory_order_relaxed);
