@@ -9,10 +9,12 @@ namespace gort::detail {
 
 void dispatcher::hand_off(thread_record& worker, vacancy cause) noexcept {
     worker.kernel.set_alarm(tuning::grace_without_processor);
+    const auto usage = read_usage_to_settle(worker);
     transaction changes(*this);
     preempted_.remove(worker);
     processor* own = worker.lease.surrender();
     if (own == nullptr) return;
+    if (usage) end_service(*own, *usage);
     count_vacancy(*own, worker, cause);
     pass_on(changes, *own, monotonic_now(), cause);
 }
