@@ -243,6 +243,21 @@ std::vector<gort::work_class> take_all_places() {
     }
 }
 
+/// Each goroutine starts the next and ends, so a search through the records is likely to miss them all.
+void relay(const std::atomic<bool>& stops, gort::wait_group& runners) {
+    if (!stops) runners.go(relay, std::cref(stops), std::ref(runners));
+}
+
+TEST_PROCS(work_class, keeps_its_place_while_its_members_come_and_go) {
+    std::atomic<bool> stops{false};
+    gort::wait_group runners;
+    runners.go({.runs_in = gort::work_class()}, relay, std::cref(stops), std::ref(runners));
+    const std::vector<gort::work_class> others = take_all_places();
+    EXPECT_EQ(others.size(), 126U);
+    for (int attempt = 0; attempt < 200; ++attempt) EXPECT_THROW(gort::work_class(), std::length_error);
+    stops = true;
+}
+
 std::string own_class_name() {
     return std::string(gort::detail::class_name(own_class()));
 }

@@ -70,7 +70,7 @@ foreach(scenario IN ITEMS
     gort_add_simulation(${scenario} "2;8;64;192")
 endforeach()
 # On 192 cores these miss their bounds, with some seeds or all. docs/limits.md has the figures.
-foreach(scenario IN ITEMS server blocked_threads shares_of_blocking_and_endless_loops)
+foreach(scenario IN ITEMS server blocked_threads)
     gort_add_simulation(${scenario} "2;8;64")
 endforeach()
 # These take seconds on 192.
@@ -80,6 +80,7 @@ endforeach()
 gort_add_simulation(shares_of_yielding_loops "2;8;64")
 gort_add_simulation(shares_of_endless_and_yielding_loops "2;8;64")
 gort_add_simulation(shares_of_endless_and_sleeping_loops "2;8")
+gort_add_simulation(shares_of_blocking_and_endless_loops "2;8;64")
 gort_add_simulation(shares_of_blocking_loops "2;8")
 foreach(length IN ITEMS 60us 150us 250us)
     gort_add_simulation(helpers_beside_${length}_tasks "2;8;64")
