@@ -251,10 +251,14 @@ void relay(const std::atomic<bool>& stops, gort::wait_group& runners) {
 TEST_PROCS(work_class, keeps_its_place_while_its_members_come_and_go) {
     std::atomic<bool> stops{false};
     gort::wait_group runners;
-    runners.go({.runs_in = gort::work_class()}, relay, std::cref(stops), std::ref(runners));
+    const int index = [&] {
+        const gort::work_class relayed;
+        runners.go({.runs_in = relayed}, relay, std::cref(stops), std::ref(runners));
+        return gort::detail::index_of(relayed);
+    }();
     const std::vector<gort::work_class> others = take_all_places();
-    EXPECT_EQ(others.size(), 126U);
-    for (int attempt = 0; attempt < 200; ++attempt) EXPECT_THROW(gort::work_class(), std::length_error);
+    for (int attempt = 0; attempt < 200; ++attempt) static_cast<void>(take_all_places());
+    EXPECT_EQ(gort::detail::class_name(index), "class " + std::to_string(index));
     stops = true;
 }
 
