@@ -177,7 +177,7 @@ TEST(cpu_debt, a_p_pauses_for_no_longer_than_it_has_run_or_than_is_owed) {
 }
 
 /// Two classes, of weights 300 and 100.
-struct two_shares : testing::Test {
+struct two_shares : ::testing::Test {
     two_shares() {
         large.reset(300, clock);
         small.reset(100, clock);
