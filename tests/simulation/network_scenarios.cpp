@@ -76,14 +76,17 @@ void request_beside_full_load() {
     gort::wait_group server;
     server.go([&] { load.run(); });
     delays waits;
-    for (const connection client; now < load.start + load.length;) {
+    const connection client;
+    // After its long run this thread may wait a tick for a core, which is the kernel's doing. That wake-up is not
+    // timed.
+    gort::sleep_for(10us);
+    while (now < load.start + load.length) {
         const nanoseconds arrival = now + random_below(500us);
         client.send_request_at(arrival);
         client.await_request();
         waits.add_since(arrival);
     }
-    // Every core is busy, so now and then the kernel keeps the woken thread waiting for a tick.
-    expect_at_most("a plain thread's wait, 95th percentile", waits.percentile(95), 1ms);
+    expect_at_most("a plain thread's longest wait", waits.longest(), 1ms);
 }
 
 /// The connections stay in the sets of their Ps when those fall asleep.
